@@ -1,0 +1,29 @@
+"""Where compiled code is kept between runs."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from platformdirs import user_cache_dir
+
+
+def cache_folder(name: str = "") -> Path | None:
+    """A folder of the cache, or None where it cannot be written."""
+    folder = Path(os.environ.get("GPSAJAX_CACHE_DIR") or user_cache_dir("gpsajax"), name)
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def cache_xla_programs() -> None:
+    """Turn on JAX's disk cache for this process, unless the user has set one up already."""
+    import jax
+    from jax.experimental.compilation_cache import compilation_cache
+
+    if jax.config.jax_compilation_cache_dir is None and (folder := cache_folder("xla")):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        compilation_cache.reset_cache()  # JAX decides once, at its first compilation.

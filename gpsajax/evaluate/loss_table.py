@@ -1,0 +1,57 @@
+"""The losses, each written once over a maths namespace, like the primitives."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jax.typing import ArrayLike
+
+from gpsajax.pytree import pytree, static
+
+LossFunction = Callable[[Any, Any, Any, Any], Any]
+
+
+@pytree
+class Loss:
+    """`function(m, output, target, parameter)` is the loss of one sample. `parameter` is traced."""
+
+    function: LossFunction = static()
+    parameter: ArrayLike = 1.0
+
+
+def _squared(m: Any, output: Any, target: Any, _: Any) -> Any:
+    miss = output - target
+    return miss * miss
+
+
+def _absolute(m: Any, output: Any, target: Any, _: Any) -> Any:
+    return m.abs(output - target)
+
+
+def _huber(m: Any, output: Any, target: Any, delta: Any) -> Any:
+    miss = m.abs(output - target)
+    inner = m.minimum(miss, delta)
+    return inner * (miss - inner * 0.5)
+
+
+def _logistic(m: Any, logit: Any, label: Any, _: Any) -> Any:
+    return m.maximum(logit, 0.0) - logit * label + m.log(1 + m.exp(-m.abs(logit)))
+
+
+def _clamped(m: Any, output: Any, target: Any, _: Any) -> Any:
+    return m.abs(m.minimum(m.maximum(output, 0.0), 1.0) - target)
+
+
+SQUARED = Loss(_squared)
+LOSSES = {
+    "squared": SQUARED,
+    "absolute": Loss(_absolute),
+    "huber": Loss(_huber),  # The parameter is where it turns linear.
+    "logistic": Loss(_logistic),  # The output is a logit, and the target 0 or 1.
+    "clamped": Loss(_clamped),  # The absolute error of the output clamped to [0, 1].
+}
+
+
+def weighted(m: Any, loss: Any, output: Any, weight: Any) -> Any:
+    """One sample's share of the loss. A negative weight marks padding."""
+    # 0 * output keeps a blow-up visible where the loss or the weight would hide it.
+    return m.where(weight < 0, 0.0, weight * loss + output * 0)

@@ -1,0 +1,109 @@
+"""What the interpreter asks of a compiler, and what a launch asks of a device."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from jax import Array
+
+import gpsajax
+
+
+class Tiling(NamedTuple):
+    """A worker runs one tree on `chains` gain vectors by `windows` windows at once.
+
+    Signals of `group` windows lie side by side. A tree's windows are shared by `parts` workers.
+    """
+
+    chains: int
+    windows: int
+    group: int
+    parts: int
+
+
+class Kernel(NamedTuple):
+    """All that compiled code depends on. `build(compiler, kernel)` returns its `work` function."""
+
+    build: Callable[["Compiler", "Kernel"], Any]
+    rules: tuple[Callable[..., Any], ...]  # The loss, and whatever else `build` applies.
+    functions: tuple[str, ...]
+    outputs: int
+    dtype: str
+    chains: int
+    windows: int
+    group: int
+
+
+class Compiler(NamedTuple):
+    """`jit` compiles control flow. `inline` traces `function(m, *arguments)` into its caller."""
+
+    jit: Callable[[Any], Any]
+    inline: Callable[[Any], Any]
+
+
+class Host(Protocol):
+    """A device that runs kernels on XLA's buffers."""
+
+    def tiling(self, population: int, chains: int, windows: int, cells: int, bytes_: int) -> Tiling:
+        """How to spread the work, given the cells that a lane needs and the bytes of a number."""
+        ...
+
+    def run(
+        self,
+        kernel: Kernel,
+        items: int,
+        effort: int,
+        scratch: int,
+        result: jax.ShapeDtypeStruct,
+        buffers: Sequence[Array],
+    ) -> Array:
+        """Call `work(item, scratch, result, *buffers)` for each item.
+
+        `scratch` counts numbers, and `effort` is at most the instructions that one item runs.
+        """
+        ...
+
+
+def ceil_div(count: int, size: int) -> int:
+    """How many pieces of `size` hold `count`."""
+    return -(-count // size)
+
+
+def power_of_two(at_least: int) -> int:
+    """The least power of two that is `at_least` or more."""
+    return 1 << (at_least - 1).bit_length()
+
+
+def fingerprint(kernel: Kernel, *more: object) -> tuple[str, bool]:
+    """A name for a kernel's compiled code, and whether that name holds in another process.
+
+    It does not with a user's own function, whose meaning can change while its name stays.
+    """
+    functions = kernel.build, *kernel.rules
+    is_lasting = all(map(_is_ours, functions))
+    names = [f"{f.__module__}.{f.__qualname__}" if _is_ours(f) else id(f) for f in functions]
+    text = repr((source_fingerprint(), names, kernel[2:], more))
+    return hashlib.sha256(text.encode()).hexdigest()[:32], is_lasting
+
+
+def _is_ours(function: Any) -> bool:
+    module = getattr(function, "__module__", None) or ""
+    name = getattr(function, "__qualname__", "")
+    return module.startswith("gpsajax.") and getattr(sys.modules[module], name, None) is function
+
+
+@cache
+def source_fingerprint() -> str:
+    """Changes with any source that can end up in a kernel."""
+    digest = hashlib.sha256(f"{version('numba')} {np.__version__} {sys.version}".encode())
+    package = Path(gpsajax.__file__).parent
+    for folder in ("trees", "evaluate", "learn"):
+        for path in sorted((package / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

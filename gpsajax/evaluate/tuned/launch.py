@@ -1,0 +1,140 @@
+"""Lay a population and its data out for a kernel, and call it from JAX."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_batching import custom_vmap
+
+from gpsajax.errors import OptionError
+from gpsajax.evaluate import machine
+from gpsajax.evaluate.machine import Programs
+from gpsajax.evaluate.tuned.host import Host, Kernel, Tiling, ceil_div
+from gpsajax.evaluate.tuned.interpreter import DATASET
+
+# The types of a kernel's buffers: its result, code, jobs, factors, gains, data, settings and sizes.
+BUFFER_IS_INTEGER = (False, True, True, False, False, False, False, True)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One population's gains `[P, L, C]` on one set of signal rows."""
+
+    host: Host
+    programs: Programs
+    gains: Array
+    rows: Array
+    live: Array
+
+    @property
+    def ring(self) -> int:
+        """The cells to set aside for each lane's ring."""
+        return machine.ring_cells(self.programs.vocabulary, self.gains.shape[1])
+
+    @property
+    def tiling(self) -> Tiling:
+        """How the host spreads this work."""
+        population, capacity, chains = self.gains.shape
+        bytes_ = self.gains.dtype.itemsize
+        return self.host.tiling(population, chains, len(self.rows), self.ring + capacity, bytes_)
+
+    @property
+    def chain_tiles(self) -> int:
+        """The last one may be padded."""
+        return ceil_div(self.gains.shape[2], self.tiling.chains)
+
+    @property
+    def window_tiles(self) -> int:
+        """The last one may be padded."""
+        return ceil_div(len(self.rows), self.tiling.windows)
+
+    @property
+    def samples(self) -> int:
+        """The length of a window."""
+        return self.rows.shape[1] - self.programs.vocabulary.input_lags
+
+    def run(
+        self,
+        build: Any,
+        rules: Sequence[Callable[..., Any]],
+        result_shape: tuple[int, ...],
+        settings: Array,
+        *,
+        job_words: Sequence[Array] = (),
+        gain_tiles: int = 1,
+        passes: int = 1,
+    ) -> Array:
+        """Run a kernel, which writes `result_shape` for each tree.
+
+        `job_words` are further integers `[P]` for the end of each job. The kernel gets scratch
+        memory for `gain_tiles` sets of gains, and runs each tree about `passes` times.
+        """
+        programs, tiling, dtype = self.programs, self.tiling, self.gains.dtype
+        vocabulary = programs.vocabulary
+        _, capacity, chains = self.gains.shape
+        padded_chains = self.chain_tiles * tiling.chains
+        kernel = Kernel(
+            build, tuple(rules), vocabulary.functions, vocabulary.outputs, dtype.name, *tiling[:3]
+        )
+        ends = [end[:, o] for o in range(vocabulary.outputs) for end in (programs.stops, programs.roots)]
+        memory = programs.ring_mask, programs.remembered, programs.output_cells
+        length = (self.rows[:, vocabulary.input_lags :, machine.WEIGHT] >= 0).sum(axis=1).max()
+        words = [jnp.int32(0), self.live, length, programs.nodes, *memory, *ends, *job_words]
+        jobs = jnp.stack(jnp.broadcast_arrays(*words), axis=1, dtype=jnp.int32)
+        data = _grouped(self.rows, tiling.group)
+        if max(data[0].size, self.samples * vocabulary.outputs * 128) >= 2**31:
+            raise OptionError("A window is too long for a kernel. Cut it into shorter windows.")
+        sizes = np.array(
+            [capacity, padded_chains, self.window_tiles, tiling.parts, self.samples,
+             vocabulary.input_lags, self.rows.shape[2], len(data), self.ring, settings.size,
+             len(words)],
+            np.int32,
+        )  # fmt: skip
+        scratch = tiling.chains * (self.ring * tiling.windows + gain_tiles * capacity)
+        effort = passes * capacity * self.samples * ceil_div(self.window_tiles, tiling.parts)
+
+        def call(own: tuple[Array, ...], shared: tuple[Array, ...]) -> Array:
+            trees = len(own[0])
+            result = jax.ShapeDtypeStruct((trees, *result_shape), dtype)
+            items = trees * tiling.parts * self.chain_tiles
+            buffers = (*own, *shared, jnp.asarray(sizes))
+            return self.host.run(kernel, items, effort, scratch, result, buffers)
+
+        gains = jnp.pad(self.gains, ((0, 0), (0, 0), (0, padded_chains - chains)), mode="edge")
+        own = programs.code, jobs, programs.factors.astype(dtype), gains
+        return _folding_leading_axes(call)(own, (data[None], settings.astype(dtype)[None]))
+
+
+def _grouped(rows: Array, group: int) -> Array:
+    """`[groups, T, columns, group]`, filled up with windows that are all padding."""
+    blank = np.where(np.arange(rows.shape[2]) == machine.WEIGHT, -1, 0).astype(rows.dtype)
+    filling = jnp.broadcast_to(blank, (-len(rows) % group, *rows.shape[1:]))
+    return jnp.concatenate([rows, filling]).reshape(-1, group, *rows.shape[1:]).transpose(0, 2, 3, 1)
+
+
+def _folding_leading_axes(call: Callable[..., Array]) -> Callable[..., Array]:
+    """Under `vmap`, many runs become one long population, each tree naming its own data set.
+
+    So kernels know nothing of leading axes, and data that all runs share is not copied.
+    """
+    folding = custom_vmap(call)
+
+    @folding.def_vmap
+    def rule(runs: int, is_batched: Any, own: Any, shared: Any) -> tuple[Array, bool]:
+        def fold(array: Array, has_axis: bool) -> Array:
+            array = array if has_axis else jnp.broadcast_to(array, (runs, *array.shape))
+            return array.reshape(-1, *array.shape[2:])
+
+        code, jobs, factors, gains = map(fold, own, is_batched[0])
+        if any(is_batched[1]):
+            shared = tuple(map(fold, shared, is_batched[1]))
+            firsts = jnp.arange(runs, dtype=jnp.int32) * (len(shared[0]) // runs)
+            jobs = jobs.at[:, DATASET].add(jnp.repeat(firsts, len(jobs) // runs))
+        result = folding((code, jobs, factors, gains), shared)
+        return result.reshape(runs, -1, *result.shape[1:]), True
+
+    return folding

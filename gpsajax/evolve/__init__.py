@@ -1,0 +1,1 @@
+"""How structure is found. Operators work on one individual, and `vmap` batches them."""

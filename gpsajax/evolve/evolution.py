@@ -1,0 +1,221 @@
+"""Evolution as pure `init` and `step`, which work under `jit`, `vmap` and `lax.while_loop`."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from gpsajax.errors import OptionError
+from gpsajax.evaluate.loss_table import SQUARED, Loss
+from gpsajax.evaluate.lowering import lower
+from gpsajax.evaluate.windows import Windows
+from gpsajax.evolve import sampling
+from gpsajax.evolve.counts import Count
+from gpsajax.evolve.front import Front
+from gpsajax.evolve.growth import Ramped, grow
+from gpsajax.evolve.light_keys import lighten
+from gpsajax.evolve.sampling import Palette
+from gpsajax.evolve.schemes import scheme_named
+from gpsajax.evolve.selection import Generational, Replacement, Selection, Tournament
+from gpsajax.evolve.variation import Variation
+from gpsajax.learn.learners import Learner, Lesson, NoLearning
+from gpsajax.pytree import pytree, static
+from gpsajax.trees.formula import MAX_NODES
+from gpsajax.trees.primitives import CONSTANTS
+from gpsajax.trees.tensors import Trees, choose, take
+from gpsajax.trees.vocabulary import Vocabulary
+
+
+def fitness(loss: Array) -> Array:
+    """The papers' fitness, 1 / (1 + loss). It is for reports: it cannot tell tiny losses apart."""
+    return 1 / (1 + loss)
+
+
+class Population(NamedTuple):
+    """Individuals, with the gains that they have learned."""
+
+    trees: Trees
+    losses: Array
+    birth_losses: Array
+    passes: Array  # The gain vectors that each ran over the data, at birth and in learning.
+
+    @property
+    def fit(self) -> Array:
+        """Fitness after learning."""
+        return fitness(self.losses)
+
+    @property
+    def fab(self) -> Array:
+        """Fitness at birth."""
+        return fitness(self.birth_losses)
+
+
+class State(NamedTuple):
+    """All that carries over from one generation to the next."""
+
+    population: Population  # Sorted by score, best first.
+    front: Front
+    constants: Array
+    generation: Array
+    evaluations: Count  # Of one live node on one sample for one gain vector.
+
+
+class Info(NamedTuple):
+    """What a step made, whether it survived or not."""
+
+    children: Population
+
+
+@pytree
+class Evolution:
+    """The settings of a search. Individuals are ranked by log(loss) + parsimony * nodes."""
+
+    vocabulary: Vocabulary = static()
+    learner: Learner = NoLearning()
+    population: int = static(200)
+    max_nodes: int = static(31)
+    scheme: str = static("lamarckian")
+    growth: Any = Ramped()
+    palette: Palette = Palette()
+    variation: Variation = Variation()
+    selection: Selection = Tournament()
+    replacement: Replacement = Generational()
+    loss: Loss = SQUARED
+    parsimony: ArrayLike = 0.0
+    backend: str = static("auto")
+
+    def __post_init__(self) -> None:
+        scheme_named(self.scheme)
+        if self.population < 2:
+            raise OptionError(f"The population must be at least 2, not {self.population}.")
+        if not self.vocabulary.outputs <= self.max_nodes <= MAX_NODES:
+            raise OptionError(
+                f"The size limit must be from {self.vocabulary.outputs} to {MAX_NODES} nodes, "
+                f"not {self.max_nodes}."
+            )
+
+    @jax.jit
+    def init(self, key: Array, windows: Windows, seeds: Trees | None = None) -> State:
+        """Grow and teach the first population, in the precision of the windows.
+
+        `seeds` (`[S, max_nodes]`, from `pack`) take the first places, with the gains that they
+        have, unless the scheme has no gains. Rows that are all padding are passed over.
+        """
+        grow_key, gain_key, constant_key, learn_key = jax.random.split(lighten(key), 4)
+        dtype, scheme = windows.targets.dtype, scheme_named(self.scheme)
+
+        def grow_one(key: Array) -> Trees:
+            depth_key, node_key = jax.random.split(key)
+            return grow(
+                node_key, self.vocabulary, self.palette, self.growth(depth_key), self.max_nodes,
+                trees=self.vocabulary.outputs, dtype=dtype,
+            )  # fmt: skip
+
+        trees = jax.vmap(grow_one)(jax.random.split(grow_key, self.population))
+        trees = scheme.first_gains(gain_key, trees)
+        if seeds is not None:
+            has_gains = scheme.learns or scheme.has_random_gains
+            trees = self._planted(trees, seeds if has_gains else scheme.first_gains(gain_key, seeds))
+
+        # Entries beyond the fixed ones make up for the lack of gains.
+        drawn = (max(self.vocabulary.constants - len(CONSTANTS), 0),)
+        extra = sampling.random_gains(constant_key, drawn, dtype)
+        constants = jnp.concatenate([jnp.array(CONSTANTS, dtype), extra])
+        return self._taught_anew(learn_key, trees, constants, windows, jnp.int32(0), Count.of(0))
+
+    @jax.jit
+    def step(
+        self, key: Array, state: State, windows: Windows, is_active: ArrayLike = True
+    ) -> tuple[State, Info]:
+        """One generation. A run that is not active stays as it is, and evaluates nothing."""
+        parent_key, vary_key, gain_key, learn_key = jax.random.split(lighten(key), 4)
+        staying, born = self.replacement.counts(self.population)
+        places = self.selection(sampling.uniform(parent_key, (2, born))) * self.population
+        ranks = jnp.minimum(places.astype(jnp.int32), self.population - 1)
+        mothers, fathers = (take(state.population.trees, rank) for rank in ranks)
+
+        def vary(key: Array, mother: Trees, father: Trees) -> Trees:
+            return self.variation(key, mother, father, self.vocabulary, self.palette)
+
+        trees = jax.vmap(vary)(jax.random.split(vary_key, born), mothers, fathers)
+        trees = scheme_named(self.scheme).at_birth(gain_key, trees)
+        children, cost = self._teach(learn_key, trees, state.constants, windows, is_active)
+
+        parents = take(state.population, slice(staying))
+        pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), parents, children)
+        following = State(
+            self._best(pool),
+            state.front.merged(Front.of(children.trees, children.losses)),
+            state.constants,
+            state.generation + 1,
+            state.evaluations.plus(cost),
+        )
+        return choose(jnp.asarray(is_active), following, state), Info(children)
+
+    @jax.jit
+    def relearn(self, key: Array, state: State, windows: Windows) -> State:
+        """The data has changed: everyone is evaluated and learns again, and the front restarts."""
+        return self._taught_anew(
+            lighten(key), state.population.trees, state.constants, windows, *state[-2:]
+        )
+
+    @jax.jit
+    def run(
+        self,
+        key: Array,
+        state: State,
+        windows: Windows,
+        generations: ArrayLike = 2**31 - 1,
+        evaluations: Count | None = None,
+    ) -> State:
+        """Step until the state's count of generations, or of evaluations, reaches its limit.
+
+        Each step's key comes from `key` and the generation, so a run in pieces equals a whole one.
+        """
+
+        def has_budget(state: State) -> Array:
+            has_evaluations = evaluations is None or state.evaluations.is_below(evaluations)
+            return (state.generation < generations) & has_evaluations
+
+        def advance(state: State) -> State:
+            # Under `vmap` the loop goes on until the last run is done; the others sit it out.
+            step_key = jax.random.fold_in(key, state.generation)
+            return self.step(step_key, state, windows, has_budget(state))[0]
+
+        return lax.while_loop(has_budget, advance, state)
+
+    def _planted(self, trees: Trees, seeds: Trees) -> Trees:
+        if seeds.capacity != self.max_nodes or len(seeds.ops) > self.population:
+            raise OptionError(
+                f"Seeds must be packed to {self.max_nodes} nodes, and be no more than the "
+                f"population of {self.population}."
+            )
+        seeds = seeds._replace(gains=seeds.gains.astype(trees.gains.dtype))
+        first = choose(seeds.nodes > 0, seeds, take(trees, slice(len(seeds.ops))))
+        return jax.tree.map(lambda field, new: field.at[: len(new)].set(new), trees, first)
+
+    def _teach(
+        self, key: Array, trees: Trees, constants: Array, windows: Windows, is_active: ArrayLike
+    ) -> tuple[Population, Count]:
+        programs = lower(trees, self.vocabulary, constants)
+        is_live = jnp.broadcast_to(is_active, len(trees.ops))
+        learner = self.learner if scheme_named(self.scheme).learns else NoLearning()
+        learned = learner(key, Lesson(trees, programs, windows, self.loss, is_live, self.backend))
+        cost = Count.product(programs.nodes, learned.passes).total().times(windows.samples)
+        return Population(trees._replace(gains=learned.gains), *learned[1:]), cost
+
+    def _taught_anew(
+        self, key: Array, trees: Trees, constants: Array, windows: Windows, generation: Array,
+        spent: Count,
+    ) -> State:  # fmt: skip
+        population, cost = self._teach(key, trees, constants, windows, True)
+        front = Front.of(population.trees, population.losses)
+        return State(self._best(population), front, constants, generation, spent.plus(cost))
+
+    def _best(self, pool: Population) -> Population:
+        # A perfect fit must not end the ranking by size.
+        losses = jnp.maximum(pool.losses, jnp.finfo(pool.losses.dtype).tiny)
+        scores = jnp.log(losses) + self.parsimony * pool.trees.nodes
+        return take(pool, jnp.argsort(scores)[: self.population])

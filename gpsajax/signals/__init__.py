@@ -1,0 +1,1 @@
+"""Data: tables, channels, scaling, windows, metrics and linear baselines. Only `cutting` needs JAX."""

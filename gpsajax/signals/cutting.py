@@ -1,0 +1,48 @@
+"""Cut recordings into the evaluator's windows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jax.typing import DTypeLike
+
+from gpsajax.evaluate.windows import Windows, make_windows
+from gpsajax.signals.recordings import Recording
+
+
+def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> list[Recording]:
+    """About `count` pieces of `length` samples, spread evenly over long recordings.
+
+    If those would cover half of the data or more, it returns the recordings whole.
+    """
+    total = sum(recording.samples for recording in recordings)
+    if 2 * count * length >= total:
+        return list(recordings)
+    ends = np.cumsum([recording.samples for recording in recordings])
+    pieces = []
+    for centre in (np.arange(count) + 0.5) * total / count:
+        which = int(np.searchsorted(ends, centre))
+        recording = recordings[which]
+        start = int(centre - ends[which] + recording.samples - length // 2)
+        start = max(min(start, recording.samples - length), 0)
+        pieces.append(recording.rows(start, start + length))
+    return pieces
+
+
+def to_windows(
+    pieces: Sequence[Recording], warmup: int, *, is_fed: bool = True, dtype: DTypeLike = np.float32
+) -> Windows:
+    """One window for each piece, not scored in its warm-up, where `y` may be fed the target."""
+    lengths = np.array([piece.samples for piece in pieces])
+    samples = bucket(int(lengths.max()))
+    inputs, targets = (
+        np.stack([np.pad(signal, ((0, samples - len(signal)), (0, 0))) for signal in side])
+        for side in zip(*pieces, strict=True)
+    )
+    weights, fed = np.arange(samples) >= warmup, warmup if is_fed else 0
+    return make_windows(inputs, targets, weights=weights, warmups=fed, lengths=lengths, dtype=dtype)
+
+
+def bucket(size: int) -> int:
+    """Round up to 2^k or 1.5 * 2^k, so that data of a like size shares its compiled code."""
+    step = 1 << max((size - 1).bit_length() - 2, 0)
+    return -(-size // step) * step

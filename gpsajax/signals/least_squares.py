@@ -1,0 +1,90 @@
+"""Fit sums of given terms by linear least squares, with measured outputs in the place of `y`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpsajax.signals.recordings import Recording, delayed
+from gpsajax.trees.formula import Formula, Node, fold, largest_index, scaled, sum_of
+from gpsajax.trees.primitives import PRIMITIVES, call
+
+CONSTANT: Formula = (Node("1"),)
+
+_BLOCK_ROWS = 16_384
+
+
+def lagged_terms(kind: str, columns: int, lags: Sequence[int] | range) -> list[Formula]:
+    """The leaves of one kind, for every column at each of the lags."""
+    return [(Node(kind, 1.0, lag, column),) for lag in lags for column in range(columns)]
+
+
+def term_values(term: Formula, recording: Recording) -> np.ndarray:
+    """One tree that has no states, at every sample."""
+
+    def value(_: int, node: Node, children: list[np.ndarray]) -> np.ndarray:
+        if node.kind == "1":
+            return np.full(recording.samples, node.gain)
+        if node.kind in ("x", "y"):
+            signals = recording.inputs if node.kind == "x" else recording.targets
+            return node.gain * delayed(signals[:, node.column], node.index)
+        return node.gain * call(PRIMITIVES[node.kind], np, children, node.index, [], [])[0]
+
+    return fold(term, value)[0]
+
+
+class LeastSquares:
+    """The terms and targets, reduced to a triangle once, so that any subset is fitted quickly.
+
+    The first `skip` rows of each recording are left out. `targets` are terms too: by default the
+    outputs at lag 0.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[Formula],
+        recordings: Sequence[Recording],
+        skip: int,
+        targets: Sequence[Formula] | None = None,
+    ) -> None:
+        self.terms = list(terms)
+        columns = [*terms, *(targets or lagged_terms("y", recordings[0].targets.shape[1], [0]))]
+        memory = largest_index([node for term in columns for node in term], "x", "y")
+        triangle, self.rows = np.zeros((0, len(columns))), 0
+        for recording in recordings:
+            for start in range(skip, recording.samples, _BLOCK_ROWS):
+                lead = min(memory, start)
+                block = recording.rows(start - lead, start + _BLOCK_ROWS)
+                values = np.stack([term_values(term, block)[lead:] for term in columns]).T
+                triangle = np.linalg.qr(np.concatenate([triangle, values]), mode="r")
+                self.rows += len(values)
+        self._columns, self._targets = triangle[:, : len(terms)], triangle[:, len(terms) :]
+        self._norms = np.linalg.norm(self._columns, axis=0)
+        self._norms[self._norms == 0] = 1
+
+    def solve(self, subset: Sequence[int], target: int = 0) -> tuple[np.ndarray, float]:
+        """The coefficients of these terms, and the mean squared error that they leave."""
+        subset = list(subset)
+        columns, wanted = self._columns[:, subset] / self._norms[subset], self._targets[:, target]
+        solution = np.linalg.lstsq(columns, wanted, rcond=1e-11)[0]
+        miss = columns @ solution - wanted
+        return solution / self._norms[subset], float(miss @ miss) / self.rows
+
+    def fit(self, subset: Sequence[int], target: int = 0) -> Formula:
+        """The sum of these terms that best gives the target."""
+        coefficients = self.solve(subset, target)[0].tolist()
+        return sum_of([scaled(self.terms[k], c) for k, c in zip(subset, coefficients, strict=True)])
+
+    def greedy_order(self, most: int, target: int = 0) -> list[int]:
+        """Up to `most` terms, each the one that removes the most error after those before it."""
+        columns, rest = self._columns / self._norms, self._targets[:, target].copy()
+        order: list[int] = []
+        while len(order) < most:
+            lengths = np.sum(columns**2, axis=0)
+            removed = np.where(lengths > 1e-20, (rest @ columns) ** 2 / np.maximum(lengths, 1e-20), -1)
+            if removed.max() < 0:
+                break
+            order.append(int(removed.argmax()))
+            direction = columns[:, order[-1]] / np.sqrt(lengths[order[-1]])
+            columns = columns - np.outer(direction, direction @ columns)
+            rest -= direction * (direction @ rest)
+        return order

@@ -1,0 +1,50 @@
+"""Scale data by powers of two, which fold back exactly into a formula's gains."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpsajax.signals.recordings import Recording
+from gpsajax.trees.formula import Formula, fold
+
+
+class Scaling(NamedTuple):
+    """The search sees each column divided by its scale."""
+
+    inputs: np.ndarray
+    targets: np.ndarray
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> "Scaling":
+        """The powers of two nearest to the columns' root mean squares."""
+        return cls(*(_scales(np.concatenate(side)) for side in zip(*recordings, strict=True)))
+
+    def apply(self, recording: Recording) -> Recording:
+        """The scaled data."""
+        return Recording(recording.inputs / self.inputs, recording.targets / self.targets)
+
+    def to_user_units(self, formula: Formula) -> Formula:
+        """The formula that does on raw data what `formula` does on scaled data."""
+        roots = fold(formula, lambda position, *_: position)
+        leaf_scales = {"x": self.inputs, "y": self.targets}
+        nodes = [
+            node._replace(gain=node.gain / float(leaf_scales[node.kind][node.column]))
+            if node.kind in leaf_scales
+            else node
+            for node in formula
+        ]
+        for root, scale in zip(roots, self.targets.tolist(), strict=True):
+            nodes[root] = nodes[root]._replace(gain=nodes[root].gain * scale)
+        return tuple(nodes)
+
+    def to_search_units(self, formula: Formula) -> Formula:
+        """The inverse of `to_user_units`."""
+        return Scaling(1 / self.inputs, 1 / self.targets).to_user_units(formula)
+
+
+def _scales(columns: np.ndarray) -> np.ndarray:
+    largest = np.abs(columns).max(axis=0)
+    largest[largest == 0] = 1
+    sizes = largest * np.sqrt(np.mean((columns / largest) ** 2, axis=0))
+    return 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, 1)))

@@ -1,0 +1,1 @@
+"""What a formula is. Only `tensors` and `splice` import JAX."""
