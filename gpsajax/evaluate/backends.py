@@ -38,7 +38,7 @@ def choose_backend(name: str = "auto") -> Choice:
             "The cpu back end needs its arrays on the CPU: "
             "work inside `with jax.default_device('cpu'):`."
         )
-    if name == "cuda" and (obstacle := _cuda_obstacle(platform)):
+    if name == "cuda" and (obstacle := cuda_obstacle(platform)):
         raise OptionError(f"The cuda back end cannot run: {obstacle}. Use the back end 'auto'.")
     return Choice(name, "it was asked for")
 
@@ -46,10 +46,11 @@ def choose_backend(name: str = "auto") -> Choice:
 def tuned_host(name: str) -> Host | None:
     """The host of a tuned back end, or None for `jax`. Compilers are imported only now."""
     chosen = choose_backend(name).name
-    return None if chosen == "jax" else _host(chosen)
+    return None if chosen == "jax" else host_named(chosen)
 
 
-def _host(name: str) -> Host:
+def host_named(name: str) -> Host:
+    """The host of `cpu` or `cuda`, whether it can run here or not."""
     return import_module(f"gpsajax.evaluate.tuned.{name}").HOST
 
 
@@ -65,7 +66,7 @@ def _automatic(platform: str) -> Choice:
         return Choice("cpu", "JAX's default device is the CPU")
     if platform != "gpu":
         return Choice("jax", f"there is no tuned back end for a {platform} device")
-    if obstacle := _cuda_obstacle(platform):
+    if obstacle := cuda_obstacle(platform):
         message = f"Using the slower jax back end on this GPU, because {obstacle}."
         warnings.warn(message, BackendWarning, stacklevel=2)
         return Choice("jax", obstacle)
@@ -73,13 +74,13 @@ def _automatic(platform: str) -> Choice:
 
 
 @cache
-def _cuda_obstacle(platform: str) -> str | None:
+def cuda_obstacle(platform: str) -> str | None:
     if platform != "gpu":
         return "JAX has no GPU (for an NVIDIA one, install the cuda12 or cuda13 extra)"
     try:
         # A new thread is outside whatever JAX is tracing now, so the test really runs.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(lambda: self_test(_host("cuda"))).result()
+            thread.submit(lambda: self_test(host_named("cuda"))).result()
     except ImportError as error:
         return f"{error.name} is not installed (install the cuda12 or cuda13 extra)"
     except Exception as error:  # A driver or a compiler can fail in any way.

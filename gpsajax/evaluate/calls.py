@@ -60,7 +60,9 @@ def outputs(
     else:
         result = reference.outputs(programs, gains, rows)
     is_sample = jnp.arange(result.shape[3]) < windows.lengths[:, None]
-    return jnp.where((is_live(live, gains)[:, :, None, None] & is_sample)[..., None], result, jnp.nan)
+    return jnp.where(
+        (is_live(live, gains)[:, :, None, None] & is_sample)[..., None], result, jnp.nan
+    )
 
 
 def live_lanes(programs: Programs, gains: Array, live: Array | None) -> Array:

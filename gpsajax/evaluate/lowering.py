@@ -66,7 +66,10 @@ def _lower_one(tree: Trees, vocabulary: Vocabulary, constants: Array) -> Program
 
     flags = is_swapped * machine.IS_SWAPPED + (is_binary & (second < 0)) * machine.SECOND_IS_CELL
     opcode = at(_opcodes(vocabulary), tree.ops) + flags
-    first_child, second_child = jnp.where(is_swapped, right, left), jnp.where(is_swapped, left, right)
+    first_child, second_child = (
+        jnp.where(is_swapped, right, left),
+        jnp.where(is_swapped, left, right),
+    )
     word = opcode | first_child << machine.FIELD_BITS | second_child << 2 * machine.FIELD_BITS
     extra = jnp.where(table_column("states", tree.ops) > 0, memory.state, tree.numbers)
     extra = jnp.where(is_binary, jnp.where(second < 0, ~second, second), extra)

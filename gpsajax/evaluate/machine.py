@@ -18,7 +18,6 @@ Signals lie in rows of columns, one row for each sample, and are addressed from 
 that a lag can reach.
 """
 
-
 import jax.numpy as jnp
 from jax import Array
 

@@ -117,7 +117,9 @@ class Evolution:
         trees = scheme.first_gains(gain_key, trees)
         if seeds is not None:
             has_gains = scheme.learns or scheme.has_random_gains
-            trees = self._planted(trees, seeds if has_gains else scheme.first_gains(gain_key, seeds))
+            trees = self._planted(
+                trees, seeds if has_gains else scheme.first_gains(gain_key, seeds)
+            )
 
         # Entries beyond the fixed ones make up for the lack of gains.
         drawn = (max(self.vocabulary.constants - len(CONSTANTS), 0),)

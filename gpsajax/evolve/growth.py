@@ -27,7 +27,9 @@ class Ramped:
     def __call__(self, key: Array) -> Array:
         """The chance of a function at each depth, for one tree."""
         along, half = sampling.uniform(key, (2,))
-        limit = self.shallowest + jnp.floor(along * (jnp.subtract(self.deepest, self.shallowest) + 1))
+        limit = self.shallowest + jnp.floor(
+            along * (jnp.subtract(self.deepest, self.shallowest) + 1)
+        )
         depth = jnp.arange(MAX_DEPTH)
         return jnp.where((half < 0.5) | (depth == 0), 1.0, 0.6) * (depth < limit)
 
@@ -76,7 +78,9 @@ def grow(
     slots = jnp.arange(capacity, dtype=jnp.int32)
     drawn = slots, sampling.uniform(luck_key, shape), operands, coefficients
     is_function, is_leaf, is_coefficient = lax.scan(place, (jnp.int32(0),) * 4, drawn)[1].T
-    ops = is_function * functions[0] + is_leaf * leaves[0] + is_coefficient * jnp.int32(OPCODES["k"])
+    ops = (
+        is_function * functions[0] + is_leaf * leaves[0] + is_coefficient * jnp.int32(OPCODES["k"])
+    )
     numbers = is_function * functions[1] + is_leaf * leaves[1]
     gains = jnp.where(ops != 0, sampling.random_gains(gain_key, shape, dtype), 0)
     return Trees(ops, numbers, gains, _sizes(ops))
@@ -88,7 +92,9 @@ def _sizes(ops: Array) -> Array:
     due, slot = jnp.cumsum(change), jnp.arange(len(ops), dtype=jnp.int32)
 
     def size(at: Array) -> Array:
-        return jnp.min(jnp.where((slot >= at) & (due < due[at] - change[at]), slot, len(ops))) - at + 1
+        return (
+            jnp.min(jnp.where((slot >= at) & (due < due[at] - change[at]), slot, len(ops))) - at + 1
+        )
 
     # In batches, so that a large capacity does not need its square in memory.
     return lax.map(size, slot, batch_size=32 if len(ops) > 64 else len(ops)) * (ops != 0)

@@ -48,7 +48,9 @@ def random_leaves(
     """Opcodes and numbers. A kind is drawn by its weight, and its column and N evenly."""
     ranges = {kind: span for kind, span in vocabulary.leaf_ranges().items() if span[0] and span[1]}
     kind_key, column_key, entry_key = jax.random.split(key, 3)
-    table = [[OPCODES[kind], n, len(entries), entries.start] for kind, (n, entries) in ranges.items()]
+    table = [
+        [OPCODES[kind], n, len(entries), entries.start] for kind, (n, entries) in ranges.items()
+    ]
     kinds = weighted_index(kind_key, palette.of(list(ranges)), shape)
     ops, columns, entries, first = jnp.unstack(jnp.array(table, jnp.int32)[kinds], axis=-1)
     return ops, _below(column_key, columns) * COLUMN_STEP + first + _below(entry_key, entries)

@@ -51,7 +51,9 @@ def subtree_mutation(
     cut_key, depth_key, grow_key = jax.random.split(key, 3)
     size, dtype = min(_BRANCH_NODES, mother.capacity), mother.gains.dtype
     branch = grow(grow_key, vocabulary, palette, _BRANCH_DEPTHS(depth_key), size, dtype=dtype)
-    return Graft(sampling.random_node(cut_key, mother), widen(branch, mother.capacity), jnp.int32(0))
+    return Graft(
+        sampling.random_node(cut_key, mother), widen(branch, mother.capacity), jnp.int32(0)
+    )
 
 
 def point_mutation(

@@ -90,7 +90,9 @@ def _anneal_by_steps(
     def advance(state: Any, now: Any) -> tuple[Any, None]:
         (current, loss, best, lowest), (step, temperature, scale) = state, now
         bits = step_bits(seeds[:, None], chain, step.astype(jnp.uint32))
-        trial = propose(jnp, rules.step_law, current, node, nodes[:, None, None], scale, bits[:, None])
+        trial = propose(
+            jnp, rules.step_law, current, node, nodes[:, None, None], scale, bits[:, None]
+        )
         new = evaluate(trial, live=live * (step < steps))
         is_taken = is_accepted(jnp, rules.acceptance, loss, new, temperature, bits)
         return (

@@ -29,7 +29,9 @@ def anneal_in_kernel(
 ) -> tuple[Array, Array, Array]:
     """Each chain's best gains, their loss, and its first loss; undefined where not live."""
     _, capacity, chains = launch.gains.shape
-    settings = jnp.concatenate([jnp.reshape(loss.parameter, 1), jnp.stack(schedule, axis=1).ravel()])
+    settings = jnp.concatenate(
+        [jnp.reshape(loss.parameter, 1), jnp.stack(schedule, axis=1).ravel()]
+    )
     result = launch.run(
         build_annealing,
         [loss.function, *rules],
@@ -56,7 +58,9 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
         return step_bits(seed.astype(np.uint32), chain, step.astype(np.uint32))
 
     @inline
-    def proposed(m: Lanes, gain: Value, node: Value, nodes: Value, now: Pointer, bits: Value) -> Value:
+    def proposed(
+        m: Lanes, gain: Value, node: Value, nodes: Value, now: Pointer, bits: Value
+    ) -> Value:
         return propose(m, law, gain, node, nodes, m.load(now, 1), bits)
 
     @inline
@@ -86,7 +90,10 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
             capacity, row, nodes = sizes[CAPACITY], sizes[CHAINS], job[NODES]
             start = advance(advance(gains, tree, capacity * row), chain, 1)
             best = advance(advance(result, tree, (capacity + 2) * row), chain, 1)
-            program, own_factors = advance(code, tree, 4 * capacity), advance(factors, tree, capacity)
+            program, own_factors = (
+                advance(code, tree, 4 * capacity),
+                advance(factors, tree, capacity),
+            )
             own_settings = advance(settings, job[DATASET], sizes[SETTINGS])
             running = advance(scratch, sizes[RING], lanes)
             current = advance(running, capacity, chains)
@@ -111,7 +118,10 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
                 new = simulate(scratch, program, job, 0, data, own_settings, sizes, result)
                 new = worst_if_nan(new)
                 if step >= 0:
-                    is_taken, is_best = acceptance(loss, new, now, bits), improvement(best_loss, new)
+                    is_taken, is_best = (
+                        acceptance(loss, new, now, bits),
+                        improvement(best_loss, new),
+                    )
                     loss, best_loss = pick(is_taken, new, loss), pick(is_best, new, best_loss)
                     for node in range(nodes):
                         gain, at = load(trial, node * chains), node * chains

@@ -69,10 +69,15 @@ class Model:
         for formula in (self.formula, *(entry.formula for entry in self.front)):
             for node in validate(formula, len(self.outputs)):
                 if node.kind == "c" or (node.kind == "x" and node.column >= len(self.inputs)):
-                    raise FormulaError(f"The formula reads an input or a constant that the model lacks.")
+                    raise FormulaError(
+                        "The formula reads an input or a constant that the model lacks."
+                    )
         if self.warmup < 0 or not 0 <= self.delay <= MAX_LAG:
             raise OptionError(f"The warm-up cannot be negative, and the delay is 0 to {MAX_LAG}.")
-        if self.task == "equalise" and alphabets.alphabet_of(np.array(self.alphabet)) != self.alphabet:
+        if (
+            self.task == "equalise"
+            and alphabets.alphabet_of(np.array(self.alphabet)) != self.alphabet
+        ):
             raise DataError("An equaliser's alphabet must be distinct numbers in rising order.")
 
     @classmethod
@@ -94,7 +99,9 @@ class Model:
     def equations(self, digits: int | None = None) -> list[str]:
         """`name[t] = ...` for each output; exact, unless `digits` rounds the numbers."""
         texts = to_infix(self.formula, self.inputs, self.outputs, digits=digits)
-        return [f"{quote(name)}[t] = {text}" for name, text in zip(self.outputs, texts, strict=True)]
+        return [
+            f"{quote(name)}[t] = {text}" for name, text in zip(self.outputs, texts, strict=True)
+        ]
 
     def __str__(self) -> str:
         return "\n".join(self.equations())
@@ -166,7 +173,12 @@ class Model:
             bits = metrics.bit_errors(decided, sent, len(self.alphabet))
             symbols = metrics.symbol_errors(decided, sent)
             interval = list(bits.interval())
-            return figures | {"ber": bits.rate, "ber_interval": interval, "ser": symbols.rate, "delay": self.delay}
+            return figures | {
+                "ber": bits.rate,
+                "ber_interval": interval,
+                "ser": symbols.rate,
+                "delay": self.delay,
+            }
         figures |= _fit_figures(predicted, y)
         if len(self.outputs) > 1:
             columns = zip(self.outputs, predicted.T, y.T, strict=True)

@@ -32,8 +32,9 @@ def run(state, x, measured, y):
         step(state, x[t], y[t])
         if t < len(measured):
             feed(state, measured[t])
-            y[t] = measured[t]
         for output in range(OUTPUTS):
+            if t < len(measured):
+                y[t, output] = measured[t, output]
             if not abs(y[t, output]) < np.inf:
                 return t
     return len(y)

@@ -46,7 +46,7 @@ def trace_sample(
         if node.kind in ("1", "k"):
             return number(node.gain)
         if node.kind == "stk" and not pushes:
-            return number(0.0)
+            return number(0 * node.gain)
         if node.kind == "stk":
             ago, below = divmod(node.index, pushes)
             value = past(Line("s", pushes - 1 - below), ago + 1)

@@ -11,9 +11,9 @@ from gpsajax.model.python_code import python_source
 from gpsajax.trees.formula import Formula
 
 # Python gets through about this many node evaluations while Numba would load and compile.
-_WORTH_COMPILING = 6_000_000
+_WORTH_COMPILING = 3_000_000
 
-_AHEAD = '''
+_AHEAD = """
 def run_ahead(state, x, measured, y, warmup, horizon):
     scratch = np.empty(OUTPUTS)
     for t in range(warmup + horizon, len(y)):
@@ -26,7 +26,7 @@ def run_ahead(state, x, measured, y, warmup, horizon):
             if not abs(y[t, output]) < np.inf:
                 return t
     return len(y)
-'''
+"""
 
 
 def simulate(

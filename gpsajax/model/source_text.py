@@ -26,7 +26,12 @@ class Code:
     __sub__, __rsub__ = _operator("-"), _operator("-", is_reflected=True)
     __mul__, __rmul__ = _operator("*"), _operator("*", is_reflected=True)
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", is_reflected=True)
-    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
+    __lt__, __le__, __gt__, __ge__ = (
+        _operator("<"),
+        _operator("<="),
+        _operator(">"),
+        _operator(">="),
+    )
 
     def __neg__(self) -> "Code":
         return Code(f"(-{self.text})")
@@ -88,7 +93,9 @@ def listing(
         return Code(dialect.number.format(_spell(value)))
 
     lines, start = {}, 0
-    for line, length in trace_sample(formula, m, lambda *_: Code(""), number, lambda _: Code("")).lengths.items():
+    for line, length in trace_sample(
+        formula, m, lambda *_: Code(""), number, lambda _: Code("")
+    ).lengths.items():
         lines[line], start = range(start, start + length), start + length
 
     def read(line: Line, lag: int) -> Code:

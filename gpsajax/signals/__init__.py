@@ -1,1 +1,1 @@
-"""Data: tables, channels, scaling, windows, metrics and linear baselines. Only `cutting` needs JAX."""
+"""Data: tables, channels, scaling, windows, metrics and baselines. Only `cutting` needs JAX."""

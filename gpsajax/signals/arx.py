@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dtbtrs
 
 from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
 from gpsajax.signals.recordings import Recording, delayed
-from gpsajax.trees.formula import Formula, fold, largest_index
+from gpsajax.trees.formula import Formula, largest_index, trees_of
 
 
 class Linear(NamedTuple):
@@ -52,16 +52,17 @@ def free_run(formula: Formula, recording: Recording, warmup: int) -> np.ndarray:
     samples, outputs = recording.targets.shape
     bands = np.zeros(((largest_index(formula, "y") + 1) * outputs, samples * outputs), order="F")
     known = np.zeros((samples, outputs))
-    trees = fold(formula, lambda _, node, children: sum(children, []) or [node])  # type: ignore[var-annotated]
-    for output, leaves in enumerate(trees):
-        for leaf in leaves:
+    for output, tree in enumerate(trees_of(formula)):
+        for leaf in tree:
             if leaf.kind == "y":
                 band = leaf.index * outputs + output - leaf.column
                 first = max(warmup - leaf.index, 0) * outputs + leaf.column
                 bands[band, first::outputs] -= leaf.gain
             elif leaf.kind == "x":
-                known[:, output] += leaf.gain * delayed(recording.inputs[:, leaf.column], leaf.index)
-            else:
+                known[:, output] += leaf.gain * delayed(
+                    recording.inputs[:, leaf.column], leaf.index
+                )
+            elif leaf.kind == "1":
                 known[:, output] += leaf.gain
     known[:warmup] = recording.targets[:warmup]
     return dtbtrs(bands, known.reshape(-1, 1), uplo="L", diag="U")[0].reshape(samples, outputs)

@@ -9,25 +9,6 @@ from gpsajax.evaluate.windows import Windows, make_windows
 from gpsajax.signals.recordings import Recording
 
 
-def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> list[Recording]:
-    """About `count` pieces of `length` samples, spread evenly over long recordings.
-
-    If those would cover half of the data or more, it returns the recordings whole.
-    """
-    total = sum(recording.samples for recording in recordings)
-    if 2 * count * length >= total:
-        return list(recordings)
-    ends = np.cumsum([recording.samples for recording in recordings])
-    pieces = []
-    for centre in (np.arange(count) + 0.5) * total / count:
-        which = int(np.searchsorted(ends, centre))
-        recording = recordings[which]
-        start = int(centre - ends[which] + recording.samples - length // 2)
-        start = max(min(start, recording.samples - length), 0)
-        pieces.append(recording.rows(start, start + length))
-    return pieces
-
-
 def to_windows(
     pieces: Sequence[Recording], warmup: int, *, is_fed: bool = True, dtype: DTypeLike = np.float32
 ) -> Windows:

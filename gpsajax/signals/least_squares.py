@@ -80,7 +80,9 @@ class LeastSquares:
         order: list[int] = []
         while len(order) < most:
             lengths = np.sum(columns**2, axis=0)
-            removed = np.where(lengths > 1e-20, (rest @ columns) ** 2 / np.maximum(lengths, 1e-20), -1)
+            removed = np.where(
+                lengths > 1e-20, (rest @ columns) ** 2 / np.maximum(lengths, 1e-20), -1
+            )
             if removed.max() < 0:
                 break
             order.append(int(removed.argmax()))

@@ -31,7 +31,10 @@ class LinearEqualisers:
         self, recordings: Sequence[Recording], levels: int, lags: int, feedback: int, max_delay: int
     ) -> None:
         self._recordings, self._feedback, self._delays = recordings, feedback, range(max_delay + 1)
-        self._forward = [CONSTANT, *lagged_terms("x", recordings[0].inputs.shape[1], range(lags + 1))]
+        self._forward = [
+            CONSTANT,
+            *lagged_terms("x", recordings[0].inputs.shape[1], range(lags + 1)),
+        ]
         self._decisions = [
             (Node("decide", index=levels), *term)
             for term in lagged_terms("y", 1, range(1, feedback + 1))
@@ -42,8 +45,9 @@ class LinearEqualisers:
         self._all = LeastSquares([*self._forward, *symbols], recordings, self._skip, symbols)
 
     def unequalised(self) -> Equalising:
-        """The one received sample that tells most of a symbol, with a gain and an offset."""
-        choices = [([0, k], delay) for k in range(1, len(self._forward)) for delay in self._delays]
+        """The newest received sample alone, with a gain and an offset, at its best delay."""
+        columns = range(1, self._recordings[0].inputs.shape[1] + 1)
+        choices = [([0, column], delay) for column in columns for delay in self._delays]
         subset, delay = min(choices, key=lambda choice: self._all.solve(*choice)[1])
         return Equalising(self._all.fit(subset, delay), delay, self._all.solve(subset, delay)[1])
 
@@ -54,8 +58,9 @@ class LinearEqualisers:
             self._all.solve([*range(count), *range(count + d + 1, count + d + 1 + taps)], d)[1]
             for d in self._delays
         ]
-        # Beyond some delay the error is flat but for noise, and a shorter delay is worth more.
-        delay = next(d for d in self._delays if errors[d] <= 1.002 * min(errors) + 1e-20)
+        # With feedback the error is flat beyond some delay, and a shorter delay is worth more.
+        enough = min(errors) * (1.002 if has_feedback else 1) + 1e-20
+        delay = next(d for d in self._delays if errors[d] <= enough)
         problem = self.at(delay, has_feedback=has_feedback)
         return Equalising(problem.fit(range(len(problem.terms))), delay, errors[delay])
 

@@ -1,5 +1,6 @@
 """A stretch of measured signals."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,3 +27,22 @@ def delayed(signal: np.ndarray, lag: int) -> np.ndarray:
     shifted = np.zeros_like(signal)
     shifted[lag:] = signal[: max(len(signal) - lag, 0)]
     return shifted
+
+
+def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> list[Recording]:
+    """About `count` pieces of `length` samples, spread evenly over long recordings.
+
+    If those would cover half of the data or more, it returns the recordings whole.
+    """
+    total = sum(recording.samples for recording in recordings)
+    if 2 * count * length >= total:
+        return list(recordings)
+    ends = np.cumsum([recording.samples for recording in recordings])
+    pieces = []
+    for centre in (np.arange(count) + 0.5) * total / count:
+        which = int(np.searchsorted(ends, centre))
+        recording = recordings[which]
+        start = int(centre - ends[which] + recording.samples - length // 2)
+        start = max(min(start, recording.samples - length), 0)
+        pieces.append(recording.rows(start, start + length))
+    return pieces

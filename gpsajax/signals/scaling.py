@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpsajax.signals.recordings import Recording
-from gpsajax.trees.formula import Formula, fold
+from gpsajax.trees.formula import Formula, scaled, trees_of
 
 
 class Scaling(NamedTuple):
@@ -26,17 +26,15 @@ class Scaling(NamedTuple):
 
     def to_user_units(self, formula: Formula) -> Formula:
         """The formula that does on raw data what `formula` does on scaled data."""
-        roots = fold(formula, lambda position, *_: position)
         leaf_scales = {"x": self.inputs, "y": self.targets}
-        nodes = [
+        nodes = tuple(
             node._replace(gain=node.gain / float(leaf_scales[node.kind][node.column]))
             if node.kind in leaf_scales
             else node
             for node in formula
-        ]
-        for root, scale in zip(roots, self.targets.tolist(), strict=True):
-            nodes[root] = nodes[root]._replace(gain=nodes[root].gain * scale)
-        return tuple(nodes)
+        )
+        trees = zip(trees_of(nodes), self.targets.tolist(), strict=True)
+        return tuple(node for tree, scale in trees for node in scaled(tree, scale))
 
     def to_search_units(self, formula: Formula) -> Formula:
         """The inverse of `to_user_units`."""

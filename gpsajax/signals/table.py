@@ -31,7 +31,9 @@ class Table:
             result[:, place] = [_number(cell) for cell in cells]
             if len(bad := np.flatnonzero(~np.isfinite(result[:, place]))):
                 cell = cells[bad[0]]
-                found = f"holds {cell!r}, which is not a finite number" if cell.strip() else "is empty"
+                found = (
+                    f"holds {cell!r}, which is not a finite number" if cell.strip() else "is empty"
+                )
                 raise DataError(
                     f"{self.source}: column {name!r}, row {bad[0] + 1} {found}. "
                     "Mend the cell, or leave the column out."

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from gpsajax.errors import FormulaError
@@ -57,6 +58,12 @@ def subtree_sizes(formula: Sequence[Node]) -> list[int]:
 
     fold(formula, measure)
     return sizes
+
+
+def trees_of(formula: Formula) -> list[Formula]:
+    """The tree of each output."""
+    roots: list[int] = fold(formula, lambda position, *_: position)
+    return [formula[start:stop] for start, stop in pairwise([*roots, len(formula)])]
 
 
 def scaled(tree: Formula, factor: float) -> Formula:

@@ -55,11 +55,11 @@ def to_infix(
             text = _Text(f"{name}[t-{node.index}]" if node.index else f"{name}[t]", _ATOM)
         else:
             text = _operation(node, children)
-        if node.gain == 1:
+        if number(node.gain) == "1":
             return text
         if text.binding == _SUM:
             text = _Text(f"({text.alone()})", _ATOM)
-        body = text.body if size == 1 else f"{number(size)}*{text.body}"
+        body = text.body if number(size) == "1" else f"{number(size)}*{text.body}"
         return _Text(body, _PRODUCT, is_negative != text.is_negative)
 
     return [text.alone() for text in fold(inline_constants(formula, constants), write)]

@@ -10,7 +10,13 @@ from gpsajax.trees.formula import Formula, Node, fold, subtree_sizes, validate
 from gpsajax.trees.primitives import PRIMITIVES
 
 _TOKEN = re.compile(r"[()]|(?:\[(?P<gain>[^\[\]]*)\]\s*)?(?P<name>[^\s()\[\]]+)|\S")
-_NUMBERED_KINDS = ("x", "y", "c", "stk", *(name for name, row in PRIMITIVES.items() if row.variants))
+_NUMBERED_KINDS = (
+    "x",
+    "y",
+    "c",
+    "stk",
+    *(name for name, row in PRIMITIVES.items() if row.variants),
+)
 _NUMBERED = re.compile(f"({'|'.join(_NUMBERED_KINDS)})([0-9]{{1,9}})(?:_([0-9]{{1,9}}))?")
 _PLAIN = {name.lower(): name for name in PRIMITIVES if name not in _NUMBERED_KINDS}
 

@@ -1,6 +1,6 @@
 """Rewrite a formula as people write one: gains folded into coefficients, and like terms merged.
 
-The result computes the same values, to rounding, wherever the original is finite. It is never larger.
+The result is never larger, and has the same values, to rounding, wherever the original is finite.
 """
 
 import math
@@ -45,7 +45,9 @@ def simplify(formula: Formula) -> Formula:
 
 def multiplications(formula: Formula) -> int:
     """The multiplications and divisions that one sample takes, outside functions such as tanh."""
-    by_gains = sum(node.kind == "k" or (abs(node.gain) != 1 and node.kind != "1") for node in formula)
+    by_gains = sum(
+        node.kind == "k" or (abs(node.gain) != 1 and node.kind != "1") for node in formula
+    )
     return by_gains + sum(node.kind in ("*", "/", "*2", "/2", "square") for node in formula)
 
 

@@ -23,7 +23,9 @@ from gpsajax.evaluate.tuned.launch import BUFFER_IS_INTEGER
 from gpsajax.evaluate.tuned.numba_cache import compile_cfunc
 
 COMPILER = Compiler(
-    numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True),
+    numba.njit(
+        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    ),
     llvm_lanes.inline,
 )
 

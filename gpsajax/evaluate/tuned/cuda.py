@@ -54,7 +54,10 @@ class CudaHost:
         """See `Host`. Numba's own launch takes far longer than cuda.core's with bare pointers."""
         if items > 2**31 - WARP:
             raise OptionError("The work is too large for one launch. Use a smaller population.")
-        loaded, config = _load(kernel, scratch), LaunchConfig(grid=ceil_div(items, WARP), block=WARP)
+        loaded, config = (
+            _load(kernel, scratch),
+            LaunchConfig(grid=ceil_div(items, WARP), block=WARP),
+        )
 
         def callback(context: Any, *arrays: Any) -> None:
             pointers = [array.__cuda_array_interface__["data"][0] for array in arrays]

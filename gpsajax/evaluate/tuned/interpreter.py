@@ -17,7 +17,9 @@ from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
 from gpsajax.trees.primitives import PRIMITIVES, Primitive, call
 
 # Entries of `sizes`, which all trees share.
-CAPACITY, CHAINS, WINDOW_TILES, PARTS, SAMPLES, HISTORY, WIDTH, GROUPS, RING, SETTINGS, JOB = range(11)
+CAPACITY, CHAINS, WINDOW_TILES, PARTS, SAMPLES, HISTORY, WIDTH, GROUPS, RING, SETTINGS, JOB = range(
+    11
+)
 # Entries of a tree's job. Each output's stop and root follow, then whatever a kernel adds.
 DATASET, LIVE, LENGTH, NODES, RING_MASK, REMEMBERED, OUTPUT_CELLS, STOPS = range(8)
 

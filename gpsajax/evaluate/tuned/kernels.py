@@ -22,7 +22,9 @@ from gpsajax.evaluate.tuned.interpreter import (
 from gpsajax.evaluate.tuned.launch import Launch
 
 
-def losses(host: Host, programs: Programs, gains: Array, rows: Array, loss: Loss, live: Array) -> Array:
+def losses(
+    host: Host, programs: Programs, gains: Array, rows: Array, loss: Loss, live: Array
+) -> Array:
     """`[P, C]`; not finite where a tree blew up, and undefined in lanes that are not live."""
     launch = Launch(host, programs, gains, rows, live)
     shape = launch.tiling.parts, launch.chain_tiles * launch.tiling.chains

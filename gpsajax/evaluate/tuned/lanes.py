@@ -51,7 +51,12 @@ class Value:
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", is_reflected=True)
     __and__, __or__, __xor__ = _operator("&"), _operator("|"), _operator("^")
     __lshift__, __rshift__ = _operator("<<"), _operator(">>")
-    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
+    __lt__, __le__, __gt__, __ge__ = (
+        _operator("<"),
+        _operator("<="),
+        _operator(">"),
+        _operator(">="),
+    )
     __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
 
     def __neg__(self) -> "Value":
@@ -129,7 +134,9 @@ class Lanes:
             raise TypeError(f"Operands must have one type, not {sorted(map(str, dtypes))}.")
         dtype, lanes = dtypes.pop(), max(lanes, *(value.lanes for value in values))
         a, b = (
-            self.spread(side, lanes) if isinstance(side, Value) else self.constant(side, dtype, lanes)
+            self.spread(side, lanes)
+            if isinstance(side, Value)
+            else self.constant(side, dtype, lanes)
             for side in (a, b)
         )
         return a, b

@@ -80,7 +80,9 @@ class Launch:
         kernel = Kernel(
             build, tuple(rules), vocabulary.functions, vocabulary.outputs, dtype.name, *tiling[:3]
         )
-        ends = [end[:, o] for o in range(vocabulary.outputs) for end in (programs.stops, programs.roots)]
+        ends = [
+            end[:, o] for o in range(vocabulary.outputs) for end in (programs.stops, programs.roots)
+        ]
         memory = programs.ring_mask, programs.remembered, programs.output_cells
         length = (self.rows[:, vocabulary.input_lags :, machine.WEIGHT] >= 0).sum(axis=1).max()
         words = [jnp.int32(0), self.live, length, programs.nodes, *memory, *ends, *job_words]
@@ -113,7 +115,9 @@ def _grouped(rows: Array, group: int) -> Array:
     """`[groups, T, columns, group]`, filled up with windows that are all padding."""
     blank = np.where(np.arange(rows.shape[2]) == machine.WEIGHT, -1, 0).astype(rows.dtype)
     filling = jnp.broadcast_to(blank, (-len(rows) % group, *rows.shape[1:]))
-    return jnp.concatenate([rows, filling]).reshape(-1, group, *rows.shape[1:]).transpose(0, 2, 3, 1)
+    return (
+        jnp.concatenate([rows, filling]).reshape(-1, group, *rows.shape[1:]).transpose(0, 2, 3, 1)
+    )
 
 
 def _folding_leading_axes(call: Callable[..., Array]) -> Callable[..., Array]:

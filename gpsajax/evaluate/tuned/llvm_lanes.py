@@ -48,7 +48,9 @@ class LlvmLanes(Lanes):
         self.builder = builder
 
     def emit_constant(self, numbers: np.ndarray, lanes: int) -> Any:
-        return ir.Constant(_ir_type(numbers.dtype, lanes), numbers.tolist()[slice(None) if lanes else 0])
+        return ir.Constant(
+            _ir_type(numbers.dtype, lanes), numbers.tolist()[slice(None) if lanes else 0]
+        )
 
     def emit_binary(self, name: str, a: Value, b: Value) -> Any:
         if a.dtype.kind == "f":
@@ -123,7 +125,9 @@ class LlvmLanes(Lanes):
         handles = [first.handle, *(self.alike(first, other)[1].handle for other in rest)]
         suffix = f"{f'v{first.lanes}' if first.lanes else ''}f{8 * first.dtype.itemsize}"
         kind = ir.FunctionType(first.handle.type, [first.handle.type] * len(handles))
-        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.{suffix}")
+        function = cgutils.get_or_insert_function(
+            self.builder.module, kind, f"llvm.{name}.{suffix}"
+        )
         return first.with_handle(self.builder.call(function, handles))
 
     def view(self, value: Value, dtype: np.dtype) -> Value:
@@ -139,7 +143,9 @@ class LlvmLanes(Lanes):
 
         def mend() -> Value:
             slot = cgutils.alloca_once(builder, value.handle.type)
-            numbers = Pointer(builder.bitcast(slot, _ir_type(value.dtype).as_pointer()), value.dtype)
+            numbers = Pointer(
+                builder.bitcast(slot, _ir_type(value.dtype).as_pointer()), value.dtype
+            )
             self.store(numbers, 0, value)
             with cgutils.for_range(builder, _INDEX(lanes)) as loop:
                 lane = Value(self, loop.index, np.dtype(np.int32), 0)

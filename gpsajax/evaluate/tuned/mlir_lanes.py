@@ -55,7 +55,9 @@ class MlirLanes(Lanes):
 
     def emit_binary(self, name: str, a: Value, b: Value) -> Any:
         shift = "shrui" if a.dtype.kind == "u" else "shrsi"
-        operations = _FLOAT_OPERATIONS if a.dtype.kind == "f" else _INTEGER_OPERATIONS | {">>": shift}
+        operations = (
+            _FLOAT_OPERATIONS if a.dtype.kind == "f" else _INTEGER_OPERATIONS | {">>": shift}
+        )
         return getattr(arith, operations[name])(a.handle, b.handle)
 
     def emit_compare(self, name: str, a: Value, b: Value) -> Any:

@@ -13,7 +13,12 @@ _CONFIG_LOCK = threading.Lock()
 
 
 def compile_cfunc(
-    template: Callable[..., Any], signature: Any, name: str, *, is_lasting: bool = True, **callees: Any
+    template: Callable[..., Any],
+    signature: Any,
+    name: str,
+    *,
+    is_lasting: bool = True,
+    **callees: Any,
 ) -> Any:
     """Compile `template` with `callees` among its globals. `name` must cover all they depend on.
 

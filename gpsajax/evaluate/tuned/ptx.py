@@ -35,7 +35,10 @@ def kernel_ptx(kernel: Kernel, scratch: int, capability: tuple[int, int]) -> str
 def _compile(kernel: Kernel, scratch: int, capability: tuple[int, int]) -> str:
     # Local memory, not shared: only the cells that a tree touches take room in the cache, so the
     # largest possible tree does not set the occupancy.
-    work, own_memory = kernel.build(COMPILER, kernel), mlir_lanes.local_memory(scratch, kernel.dtype)
+    work, own_memory = (
+        kernel.build(COMPILER, kernel),
+        mlir_lanes.local_memory(scratch, kernel.dtype),
+    )
 
     def entry(
         items: int, result: Any, code: Any, jobs: Any, factors: Any, gains: Any, data: Any,
@@ -49,4 +52,5 @@ def _compile(kernel: Kernel, scratch: int, capability: tuple[int, int]) -> str:
     refresh_registries()  # Or only the first kernel would find its intrinsics.
     reals, integers = types.CPointer(getattr(types, kernel.dtype)), types.CPointer(types.int32)
     buffers = [integers if is_integer else reals for is_integer in BUFFER_IS_INTEGER]
-    return cuda.compile_ptx(entry, types.void(types.int32, *buffers), cc=capability)[0]
+    ptx, _ = cuda.compile_ptx(entry, types.void(types.int32, *buffers), cc=capability)
+    return ptx.rstrip("\0")  # For the newest GPUs it comes with a C string's end.

@@ -1,0 +1,5 @@
+"""`python -m gpsajax`."""
+
+from gpsajax.cli.main import main
+
+main()

@@ -1,0 +1,63 @@
+"""The `gpsajax` program."""
+
+import os
+import sys
+import threading
+import warnings
+from typing import Annotated
+
+import typer
+
+import gpsajax
+from gpsajax.cli import doctor, equalise, identify, model_commands
+from gpsajax.errors import GpsajaxError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    equalise.equalise,
+    identify.identify,
+    model_commands.predict,
+    model_commands.score,
+    model_commands.show,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(gpsajax.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Evolve small, readable formulas with delays and feedback from measured signals."""
+
+
+def main() -> None:
+    """Run a command. Bad input ends it with one message and exit status 2."""
+    warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
+    status = 0
+    try:
+        app(prog_name="gpsajax")
+    except GpsajaxError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        status = 2
+    except SystemExit as exit_:
+        status = int(exit_.code or 0)
+    if any(thread.name == "gpsajax search" for thread in threading.enumerate()):
+        # A search that ran out of time is still compiling, and Python would wait for it.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

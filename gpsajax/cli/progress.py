@@ -1,0 +1,50 @@
+"""Show a search's progress on stderr, and log it."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from gpsajax.search.problem import Listener, Report
+
+_PREPARING = "Compiling (a later start is quicker)"
+_PLAIN_LINES = 5
+
+
+@contextmanager
+def progress(log: Path | None) -> Iterator[Listener]:
+    """A bar on a terminal, and a few plain lines elsewhere."""
+    columns = (
+        BarColumn(24),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    is_terminal, lines_shown = sys.stderr.isatty(), 0
+    with ExitStack() as stack:
+        file = stack.enter_context(log.open("w", buffering=1)) if log else None
+        bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+        task = bar.add_task(_PREPARING, total=None)
+        if is_terminal:
+            stack.enter_context(bar)
+        else:
+            print(_PREPARING, file=sys.stderr)
+
+        def listen(report: Report) -> None:
+            nonlocal lines_shown
+            text = f"generation {report.generation}, loss {report.best_loss:.3g}"
+            bar.update(task, description=text, total=1, completed=report.done)
+            if not is_terminal and report.done * _PLAIN_LINES >= lines_shown:
+                lines_shown = math.floor(report.done * _PLAIN_LINES) + 1
+                print(f"{report.seconds:5.1f} s: {text}", file=sys.stderr)
+            if file:
+                # JSON has no infinity.
+                fields = {k: v if math.isfinite(v) else None for k, v in report._asdict().items()}
+                print(json.dumps(fields), file=file)
+
+        yield listen

@@ -1,0 +1,53 @@
+"""When a search has to stop."""
+
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+
+from gpsajax.search.options import SearchOptions
+
+
+@dataclass
+class Budget:
+    """The options' limits, on a clock that started at `started` (`time.monotonic`).
+
+    With no limit at all, the search gets `default_seconds`.
+    """
+
+    options: SearchOptions
+    default_seconds: float
+    started: float = field(default_factory=time.monotonic)
+    interrupted: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def seconds(self) -> float:
+        """The limit on time."""
+        options = self.options
+        if options.seconds is None and options.generations is None and options.evaluations is None:
+            return self.default_seconds
+        return options.seconds or math.inf
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the start."""
+        return time.monotonic() - self.started
+
+    def shares(self, generations: int, evaluations: int, reserve: float = 0.0) -> dict[str, float]:
+        """How much of each limit is used, if `reserve` seconds are kept for the final steps."""
+        options = self.options
+        return {
+            "an interrupt": float(self.interrupted.is_set()),
+            "the limit on generations": _share(generations, options.generations),
+            "the limit on evaluations": _share(evaluations, options.evaluations),
+            "the time limit": (self.elapsed + reserve) / self.seconds,
+        }
+
+    def stop_reason(self, generations: int, evaluations: int, reserve: float = 0.0) -> str | None:
+        """The first limit that has been reached, if any."""
+        shares = self.shares(generations, evaluations, reserve)
+        return next((reason for reason, share in shares.items() if share >= 1), None)
+
+
+def _share(used: int, limit: int | None) -> float:
+    return 0.0 if limit is None else 1.0 if used >= limit else min(used / limit, 1 - 1e-9)

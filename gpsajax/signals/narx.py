@@ -1,0 +1,39 @@
+"""Polynomial NARX models, term by term, as seeds for a search."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from math import comb
+
+from gpsajax.signals.least_squares import CONSTANT, LeastSquares
+from gpsajax.signals.recordings import Recording
+from gpsajax.trees.formula import Formula, Node
+
+_MOST_PRODUCTS = 250
+
+
+def product_of(factors: Sequence[Formula]) -> Formula:
+    """The tree that multiplies `factors`."""
+    return (*[Node("*")] * (len(factors) - 1), *(node for factor in factors for node in factor))
+
+
+def polynomial_models(
+    linear_terms: Sequence[Formula], recordings: Sequence[Recording], skip: int, max_nodes: int
+) -> list[Formula]:
+    """Greedy one-step fits of every size, from the terms and their products of degree 2 and 3.
+
+    Products are made of as many of the first terms as keeps their number in bounds.
+    """
+    count = max(n for n in range(len(linear_terms) + 1) if comb(n + 3, 3) - n <= _MOST_PRODUCTS)
+    products = [
+        product_of(factors)
+        for degree in (2, 3)
+        for factors in combinations_with_replacement(linear_terms[:count], degree)
+    ]
+    problem = LeastSquares([CONSTANT, *linear_terms, *products], recordings, skip)
+    outputs = range(recordings[0].targets.shape[1])
+    orders = [problem.greedy_order(max_nodes // 2, output) for output in outputs]
+    formulas = (
+        tuple(node for o in outputs for node in problem.fit(sorted(orders[o][:size]), o))
+        for size in range(max(map(len, orders)), 1, -1)
+    )
+    return [formula for formula in formulas if len(formula) <= max_nodes]

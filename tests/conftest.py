@@ -1,0 +1,56 @@
+import os
+from importlib.util import find_spec
+
+import jax
+import pytest
+from hypothesis import settings
+
+from gpsajax.evaluate import backends
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+HAS_GPU = jax.default_backend() == "gpu"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not HAS_GPU:
+            item.add_marker(pytest.mark.skip(reason="there is no GPU"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache."""
+    os.environ.setdefault("GPSAJAX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def cuda_compiler():
+    """NVIDIA's compiler, which asks the GPU for its kind even when it is told."""
+    if not find_spec("numba_cuda_mlir"):
+        pytest.skip("numba-cuda-mlir is not available on this platform")
+    if not HAS_GPU:
+        from numba_cuda_mlir import tools
+
+        tools.get_gpu_compute_capability = lambda as_type=str: "sm_90" if as_type is str else (9, 0)
+
+
+@pytest.fixture(params=["jax", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend(request):
+    with jax.default_device(jax.devices("cpu")[0] if request.param == "cpu" else None):
+        yield request.param
+
+
+@pytest.fixture
+def emulated_cuda(cuda_compiler, monkeypatch):
+    """Make the back end 'cuda' run its real PTX in an emulator."""
+    from tests.ptx_emulator import EmulatedHost
+
+    real_host = backends.host_named
+    monkeypatch.setattr(backends, "cuda_obstacle", lambda platform: None)
+    monkeypatch.setattr(
+        backends, "host_named", lambda name: EmulatedHost() if name == "cuda" else real_host(name)
+    )
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield "cuda"

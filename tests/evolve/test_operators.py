@@ -1,0 +1,136 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import gpsajax as gp
+from gpsajax.evolve import variation
+from gpsajax.evolve.growth import grow
+from gpsajax.evolve.light_keys import lighten
+from tests import oracle
+
+KEYS = jax.random.split(lighten(jax.random.key(0)), 600)
+OPERATORS = (*gp.Variation().operators, variation.term_mutation)
+
+
+def vocabulary_of(outputs):
+    return gp.Vocabulary(oracle.FUNCTIONS, 2, outputs, input_lags=3, output_lags=2, stack_entries=2)
+
+
+def children_of(operator, vocabulary, capacity):
+    rng = np.random.default_rng(0)
+    mothers, fathers = (
+        [oracle.random_formula(rng, capacity, vocabulary) for _ in KEYS] for _ in "ab"
+    )
+    vary = gp.Variation((operator,), (1.0,))
+    children = jax.jit(jax.vmap(lambda *each: vary(*each, vocabulary, gp.Palette())))(
+        KEYS, *(gp.pack(side, vocabulary, capacity) for side in (mothers, fathers))
+    )
+    oracle.assert_valid(children, vocabulary)
+    return list(zip(gp.unpack(children), mothers, fathers, strict=True))
+
+
+def depth(nodes, at=0):
+    children = [at + 1, oracle.subtree_end(nodes, at + 1)] if oracle.arity(nodes[at].kind) else []
+    return max((1 + depth(nodes, child) for child in children), default=0)
+
+
+@pytest.mark.parametrize(("outputs", "capacity"), [(1, 1), (1, 6), (3, 3), (3, 20), (1, 100)])
+def test_growth_gives_valid_trees_of_every_node(outputs, capacity):
+    vocabulary = vocabulary_of(outputs)
+    trees = jax.vmap(
+        lambda key: grow(
+            key,
+            vocabulary,
+            gp.Palette(),
+            gp.Ramped(0, 9)(jax.random.fold_in(key, 1)),
+            capacity,
+            trees=outputs,
+        )
+    )(KEYS)
+    oracle.assert_valid(trees, vocabulary)
+    if capacity >= 20:
+        kinds = {node.kind for formula in gp.unpack(trees) for node in formula}
+        assert kinds == {*oracle.FUNCTIONS, *oracle.LEAVES}
+
+
+def test_ramped_growth_spans_its_depths_with_full_and_ragged_trees():
+    vocabulary = gp.Vocabulary(("+", "*"))
+    trees = jax.vmap(
+        lambda key: grow(
+            key, vocabulary, gp.Palette({"*": 0.0}), gp.Ramped(2, 4)(jax.random.fold_in(key, 1)), 31
+        )
+    )(KEYS)
+    formulas = gp.unpack(trees)
+    assert {depth(formula) for formula in formulas} == {1, 2, 3, 4}
+    assert {len(formula) for formula in formulas} >= {7, 9, 15, 17, 31}
+    assert not any(node.kind == "*" for formula in formulas for node in formula)
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize(("outputs", "capacity"), [(1, 2), (2, 16)])
+def test_every_operator_gives_valid_trees_and_changes_many(operator, outputs, capacity):
+    families = children_of(operator, vocabulary_of(outputs), capacity)
+    assert capacity < 3 or np.mean([child != mother for child, mother, _ in families]) > 0.6
+
+
+def test_crossover_grafts_one_subtree_with_its_gains():
+    for child, mother, father in children_of(variation.crossover, vocabulary_of(1), 12):
+        assert any(
+            child
+            == mother[:cut]
+            + father[root : oracle.subtree_end(father, root)]
+            + mother[oracle.subtree_end(mother, cut) :]
+            for cut in range(len(mother))
+            for root in range(len(father))
+        )
+
+
+def test_mutations_change_only_what_they_name():
+    for child, mother, _ in children_of(variation.point_mutation, vocabulary_of(1), 12):
+        assert [node.gain for node in child] == [node.gain for node in mother]
+        assert sum(a != b for a, b in zip(child, mother, strict=True)) <= 1
+    for child, mother, _ in children_of(variation.gain_mutation, vocabulary_of(1), 12):
+        changed = [(a, b) for a, b in zip(child, mother, strict=True) if a != b]
+        assert [a._replace(gain=b.gain) == b for a, b in changed] == [True]
+    for child, mother, _ in children_of(variation.hoist_mutation, vocabulary_of(1), 12):
+        assert set(child) <= set(mother)
+        assert len(child) < max(len(mother), 2)
+
+
+def test_a_new_term_leaves_the_output_as_it_was():
+    vocabulary = gp.Vocabulary(("+", "*", "tanh", "Z"), input_lags=2, output_lags=2)
+    signals = np.random.default_rng(0).uniform(-1, 1, (2, 4, 1))
+    for child, mother, _ in children_of(variation.term_mutation, vocabulary, 16):
+        np.testing.assert_array_equal(
+            oracle.simulate(child, *signals), oracle.simulate(mother, *signals)
+        )
+
+
+def test_selection_has_the_distributions_of_its_definitions():
+    rng = np.random.default_rng(0)
+    luck = rng.uniform(size=20_000)
+    assert (
+        stats.ks_2samp(gp.Tournament(3)(luck), rng.uniform(size=(3, 20_000)).min(axis=0)).pvalue
+        > 0.01
+    )
+    whitley = (1.5 - np.sqrt(1.5**2 - 4 * 0.5 * luck)) / (2 * 0.5)
+    np.testing.assert_allclose(gp.Rank(1.5)(luck), whitley, atol=1e-6)
+
+
+def test_light_keys_give_uniform_and_distinct_streams():
+    numbers = np.asarray(jax.vmap(lambda key: jax.random.uniform(key, (50,)))(KEYS))
+    assert stats.kstest(numbers.ravel(), "uniform").pvalue > 0.01
+    assert np.abs(np.corrcoef(numbers.T) - np.eye(50)).max() < 0.2
+    assert len(np.unique(numbers, axis=0)) == len(KEYS)
+
+
+def test_counts_are_exact_past_32_bits():
+    a, b = np.random.default_rng(0).integers(2**26, size=(2, 100), dtype=np.uint32)
+    a[0] = b[1] = 2**32 - 1
+    total = jax.jit(lambda a, b: gp.Count.product(a, b).total().times(jnp.int32(9)))(a, b)
+    wanted = 9 * sum(x * y for x, y in zip(a.tolist(), b.tolist(), strict=True))
+    assert int(total.value()) == wanted
+    assert total.is_below(gp.Count.of(wanted + 1))
+    assert not total.is_below(gp.Count.of(wanted))
