@@ -34,7 +34,7 @@ def median_seconds(call: Callable[[], Any], patience: float = 1.0) -> float:
 
 
 def measure(backend: str, platform: str) -> list[dict[str, Any]]:
-    """Evaluation on each workload, and on a tuned back end whole annealing on those with feedback."""
+    """Evaluation on each workload; on a tuned back end, annealing too where there is feedback."""
     from functools import partial
 
     import jax
@@ -100,7 +100,8 @@ def main() -> None:
         print(workload)
         for row in (row for row in rows if row["workload"] == workload):
             where = "GPU" if row["platform"] == "gpu" else f"{row['cores']} core(s)"
-            line = f"  {row['backend']:4} {where:10} {row['evaluation'] / 1e9:8.2f} G, agree {row['agreeing']}"
+            line = f"  {row['backend']:4} {where:10} {row['evaluation'] / 1e9:8.2f} G"
+            line += f", agree {row['agreeing']}"
             if row["backend"] == "cpu" and row["cores"] > 1:
                 line += f", {row['evaluation'] / one_core[workload]:.2f} times one core"
             if "annealing" in row:

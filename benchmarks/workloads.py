@@ -45,7 +45,7 @@ def workload(shape: Shape, checked: int = 32) -> Workload:
     rng = np.random.default_rng(0)
     vocabulary = Vocabulary((*_BINARY_SHARES, "tanh"), _INPUTS, output_lags=2 * shape.has_feedback)
     leaves = [Node("1"), *(Node("x", column=column) for column in range(_INPUTS))]
-    leaves += [Node("y", index=lag + 1) for lag in range(vocabulary.output_lags)]
+    leaves += [Node("y", n=lag + 1) for lag in range(vocabulary.output_lags)]
     distinct = min(shape.trees, _DISTINCT_TREES)
     formulas = [_random_tree(rng, int(size), leaves) for size in rng.integers(15, 48, distinct)]
     gains = rng.uniform(-1, 1, (distinct, _CAPACITY, shape.chains)).astype(np.float32)

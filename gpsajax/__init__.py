@@ -9,7 +9,14 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES = {
-    "errors": ["GpsajaxError", "DataError", "DivergenceError", "FormulaError", "ModelFileError", "OptionError"],
+    "errors": [
+        "GpsajaxError",
+        "DataError",
+        "DivergenceError",
+        "FormulaError",
+        "ModelFileError",
+        "OptionError",
+    ],
     "trees.formula": ["Node"],
     "trees.paper_notation": ["parse_paper", "to_paper"],
     "trees.infix_parser": ["parse_infix"],
@@ -25,14 +32,17 @@ _MODULES = {
     "learn.learners": ["Annealing", "NoLearning"],
     "evolve.counts": ["Count"],
     "evolve.evolution": ["Evolution"],
-    "evolve.growth": ["Ramped"],
+    "evolve.growth": ["Percentage", "Ramped"],
+    "evolve.random_walk": ["RandomWalk"],
+    "trees.simplify": ["simplify"],
+    "trees.redundancy": ["without_redundancy"],
     "evolve.sampling": ["Palette"],
     "evolve.selection": ["Generational", "Rank", "SteadyState", "Tournament"],
     "evolve.variation": ["Variation"],
     "signals.channels": ["CHANNELS", "Channel"],
     "model.model": ["Model"],
     "model.file": ["load"],
-}  # fmt: skip
+}
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = sorted(_HOMES)

@@ -23,7 +23,7 @@ def cache_xla_programs() -> None:
     import jax
     from jax.experimental.compilation_cache import compilation_cache
 
-    if jax.config.jax_compilation_cache_dir is None and (folder := cache_folder("xla")):
+    if not jax.config.values["jax_compilation_cache_dir"] and (folder := cache_folder("xla")):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         compilation_cache.reset_cache()  # JAX decides once, at its first compilation.

@@ -38,7 +38,7 @@ def simulate(nodes, inputs, targets, warmup=0, constants=CONSTANTS, jitter=None)
         for _ in range(arity(node.kind)):
             children.append(value(child, t, old_stack))
             child = subtree_end(nodes, child)
-        kind, n = node.kind, node.index
+        kind, n = node.kind, node.n
         # Each entry is (argument, result), and the past is zero.
         past = histories.setdefault(at, [(0.0, 0.0)] * 2)
         if kind in PLAIN:

@@ -146,7 +146,7 @@ def _translate(opcode, operands):
     values = [_read(operand, kind) for operand in operands[1:]]
     if name == "setp":
         test = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}.get(flags[0], flags[0])
-        unordered = "np.isnan({0}) or np.isnan({1})".format(*values)
+        unordered = "np.isnan({}) or np.isnan({})".format(*values)
         if test in ("nan", "num"):
             return _write(target, "pred", f"({unordered}) == {test == 'nan'}")
         compared = f"{values[0]} {TESTS[test[:2]]} {values[1]}"

@@ -18,9 +18,7 @@ def doctor() -> None:
 
     with warnings.catch_warnings(action="ignore", category=backends.BackendWarning):
         name, reason = backends.choose_backend()
-    print(
-        f"gpsajax {gpsajax.__version__} on Python {platform.python_version()}, {platform.platform()}"
-    )
+    print("gpsajax", gpsajax.__version__, "on Python", platform.python_version())
     print("devices:", ", ".join(f"{device} ({device.device_kind})" for device in jax.devices()))
     print(f"back end: {name}, because {reason}")
     if host := backends.tuned_host(name):

@@ -64,7 +64,8 @@ def print_provenance(model: Model) -> None:
         return
     if not search.evaluations:
         print(
-            f"Stopped by {search.stopped_by} before the first generation: this is the linear baseline."
+            f"Stopped by {search.stopped_by} before the first generation: "
+            "this is the linear baseline."
         )
         return
     print(

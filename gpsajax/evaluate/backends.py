@@ -55,7 +55,7 @@ def host_named(name: str) -> Host:
 
 
 def _default_platform() -> str:
-    device = jax.config.jax_default_device
+    device = jax.config.values["jax_default_device"]
     platform = jax.default_backend() if device is None else getattr(device, "platform", device)
     return "gpu" if platform == "cuda" else platform
 

@@ -81,16 +81,17 @@ def _lower_one(tree: Trees, vocabulary: Vocabulary, constants: Array) -> Program
     cells = jnp.maximum(memory.cells, jnp.max(spill) + 1).astype(jnp.int32)
     ring = jnp.minimum(1 << (32 - lax.clz(cells - 1)), machine.ring_cells(vocabulary, capacity))
     is_runnable = _is_in_vocabulary(tree, vocabulary)
-    header = (
+    return Programs(
+        code * is_runnable,
+        factors,
         tree.nodes * is_runnable,
         ring - 1,
-        jnp.minimum(memory.remembered, ring),
+        jnp.minimum(memory.remembered, ring).astype(jnp.int32),
         memory.output_cells,
         at(stop, roots) * is_runnable,
         roots,
+        vocabulary,
     )
-    code = code * is_runnable
-    return Programs(code, factors, *(field.astype(jnp.int32) for field in header), vocabulary)
 
 
 class _Memory:

@@ -38,7 +38,7 @@ WEIGHT, IS_WARMUP, ONE, TARGETS = range(4)  # Columns. The inputs follow the tar
 
 @pytree
 class Programs:
-    """A lowered population. Outputs run last to first, and `stops` and `roots` are in that order."""
+    """A lowered population. Outputs run last to first, the order of `stops` and `roots`."""
 
     code: Array  # [P, L, 4]
     factors: Array  # [P, L]; multiplies each gain, and so carries the constant table.

@@ -61,7 +61,7 @@ def make_windows(
     weight = (np.broadcast_to(weight, (count, samples)) * (time < length[:, None])).astype(dtype)
     if not (np.isfinite(weight).all() and (weight >= 0).all() and weight.any()):
         raise DataError("Weights must be finite and not negative, and some sample must be scored.")
-    return jax.device_put(Windows(x, y, weight, warm, length))
+    return Windows(*jax.device_put((x, y, weight, warm, length)))
 
 
 def _as_windows(values: ArrayLike, name: str, dtype: DTypeLike) -> np.ndarray:

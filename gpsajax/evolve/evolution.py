@@ -28,7 +28,7 @@ from gpsajax.trees.tensors import Trees, choose, take
 from gpsajax.trees.vocabulary import Vocabulary
 
 
-def fitness(loss: Array) -> Array:
+def fitness(loss: Any) -> Any:
     """The papers' fitness, 1 / (1 + loss). It is for reports: it cannot tell tiny losses apart."""
     return 1 / (1 + loss)
 
@@ -70,7 +70,10 @@ class Info(NamedTuple):
 
 @pytree
 class Evolution:
-    """The settings of a search. Individuals are ranked by log(loss) + parsimony * nodes."""
+    """The settings of a search.
+
+    Individuals are ranked by log(loss) + parsimony * nodes + learning_cost * passes.
+    """
 
     vocabulary: Vocabulary = static()
     learner: Learner = NoLearning()
@@ -84,6 +87,8 @@ class Evolution:
     replacement: Replacement = Generational()
     loss: Loss = SQUARED
     parsimony: ArrayLike = 0.0
+    learning_cost: ArrayLike = 0.0
+    negated: ArrayLike = 0.0  # The share of the first population whose root's gain changes sign.
     backend: str = static("auto")
 
     def __post_init__(self) -> None:
@@ -97,11 +102,18 @@ class Evolution:
             )
 
     @jax.jit
-    def init(self, key: Array, windows: Windows, seeds: Trees | None = None) -> State:
+    def init(
+        self,
+        key: Array,
+        windows: Windows,
+        seeds: Trees | None = None,
+        constants: Array | None = None,
+    ) -> State:
         """Grow and teach the first population, in the precision of the windows.
 
         `seeds` (`[S, max_nodes]`, from `pack`) take the first places, with the gains that they
         have, unless the scheme has no gains. Rows that are all padding are passed over.
+        `constants` replaces the table of the leaves cN.
         """
         grow_key, gain_key, constant_key, learn_key = jax.random.split(lighten(key), 4)
         dtype, scheme = windows.targets.dtype, scheme_named(self.scheme)
@@ -115,16 +127,21 @@ class Evolution:
 
         trees = jax.vmap(grow_one)(jax.random.split(grow_key, self.population))
         trees = scheme.first_gains(gain_key, trees)
+        is_negated = jnp.arange(self.population) < self.negated * self.population
+        trees = trees._replace(
+            gains=trees.gains.at[:, 0].multiply(1 - 2 * is_negated.astype(dtype))
+        )
         if seeds is not None:
             has_gains = scheme.learns or scheme.has_random_gains
             trees = self._planted(
                 trees, seeds if has_gains else scheme.first_gains(gain_key, seeds)
             )
 
-        # Entries beyond the fixed ones make up for the lack of gains.
-        drawn = (max(self.vocabulary.constants - len(CONSTANTS), 0),)
-        extra = sampling.random_gains(constant_key, drawn, dtype)
-        constants = jnp.concatenate([jnp.array(CONSTANTS, dtype), extra])
+        if constants is None:
+            # Entries beyond the fixed ones make up for the lack of gains.
+            drawn = (max(self.vocabulary.constants - len(CONSTANTS), 0),)
+            extra = sampling.random_gains(constant_key, drawn, dtype)
+            constants = jnp.concatenate([jnp.array(CONSTANTS, dtype), extra])
         return self._taught_anew(learn_key, trees, constants, windows, jnp.int32(0), Count.of(0))
 
     @jax.jit
@@ -171,15 +188,17 @@ class Evolution:
         windows: Windows,
         generations: ArrayLike = 2**31 - 1,
         evaluations: Count | None = None,
+        enough: ArrayLike = -jnp.inf,
     ) -> State:
-        """Step until the state's count of generations, or of evaluations, reaches its limit.
+        """Step until the generations or evaluations reach their limit, or a loss is `enough`.
 
         Each step's key comes from `key` and the generation, so a run in pieces equals a whole one.
         """
 
         def has_budget(state: State) -> Array:
             has_evaluations = evaluations is None or state.evaluations.is_below(evaluations)
-            return (state.generation < generations) & has_evaluations
+            is_unsolved = state.front.losses.min() > enough
+            return (state.generation < generations) & has_evaluations & is_unsolved
 
         def advance(state: State) -> State:
             # Under `vmap` the loop goes on until the last run is done; the others sit it out.
@@ -219,5 +238,7 @@ class Evolution:
     def _best(self, pool: Population) -> Population:
         # A perfect fit must not end the ranking by size.
         losses = jnp.maximum(pool.losses, jnp.finfo(pool.losses.dtype).tiny)
-        scores = jnp.log(losses) + self.parsimony * pool.trees.nodes
+        scores = (
+            jnp.log(losses) + self.parsimony * pool.trees.nodes + self.learning_cost * pool.passes
+        )
         return take(pool, jnp.argsort(scores)[: self.population])

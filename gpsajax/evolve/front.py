@@ -27,10 +27,9 @@ class Front(NamedTuple):
         """The better of each size."""
         return choose(other.losses < self.losses, other, self)
 
-    def is_undominated(self) -> Array:
-        """Which rows beat every smaller one."""
-        smaller = jnp.concatenate([jnp.full(1, jnp.inf, self.losses.dtype), self.losses[:-1]])
-        return self.losses < jax.lax.cummin(smaller)
+    def best(self) -> tuple[Trees, Array]:
+        """The individual with the lowest loss, the smallest of equals, and that loss."""
+        return take(self, jnp.argmin(self.losses))
 
     def formulas(self) -> list[Formula]:
         """The undominated rows on the host, smallest first."""

@@ -34,6 +34,17 @@ class Ramped:
         return jnp.where((half < 0.5) | (depth == 0), 1.0, 0.6) * (depth < limit)
 
 
+@pytree
+class Percentage:
+    """The 1995 paper's growth: an operand at depth d is an expression with chance p^d."""
+
+    percentage: ArrayLike = 80.0
+
+    def __call__(self, key: Array) -> Array:
+        """The chance of a function at each depth."""
+        return jnp.divide(self.percentage, 100) ** jnp.arange(MAX_DEPTH)
+
+
 def grow(
     key: Array,
     vocabulary: Vocabulary,

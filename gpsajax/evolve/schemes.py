@@ -1,4 +1,4 @@
-"""The learning schemes of the 1997 paper: where a child's gains come from, and whether it learns."""
+"""The 1997 paper's schemes: where a child's gains come from, and whether it learns."""
 
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ SCHEMES = {
     "lamarckian": Scheme(inherits=True, has_random_gains=True, learns=True),
     "rgnl": Scheme(inherits=True, has_random_gains=True, learns=False),
     "ngnl": Scheme(inherits=False, has_random_gains=False, learns=False),
+    # For the 1995 paper, whose only gain other than 1 is the -1 of a negated expression.
+    "fixed": Scheme(inherits=True, has_random_gains=False, learns=False),
 }
 
 

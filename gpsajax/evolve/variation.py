@@ -44,6 +44,11 @@ def crossover(key: Array, mother: Trees, father: Trees, *_: object) -> Graft:
     return Graft(cut, father, sampling.random_node(root_key, father, father.sizes <= room))
 
 
+def reproduction(key: Array, mother: Trees, *_: object) -> Graft:
+    """A copy of the mother."""
+    return Graft(jnp.int32(0), mother, jnp.int32(0))
+
+
 def subtree_mutation(
     key: Array, mother: Trees, _: Trees, vocabulary: Vocabulary, palette: Palette
 ) -> Graft:

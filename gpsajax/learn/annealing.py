@@ -14,7 +14,7 @@ from gpsajax.evaluate.machine import Programs, signal_rows
 from gpsajax.evaluate.tuned.launch import Launch
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.annealing_kernel import anneal_in_kernel
-from gpsajax.learn.annealing_rules import Rules, Schedule, is_accepted, propose, step_bits
+from gpsajax.learn.annealing_rules import Rules, Schedule, goes_on, is_accepted, propose, step_bits
 
 PAPER_RULES = Rules()
 
@@ -25,6 +25,7 @@ class Annealed(NamedTuple):
     gains: Array  # [P, L, C]
     losses: Array  # [P, C]
     first_losses: Array  # [P, C], before any step.
+    steps: Array  # [P, C]; how many each took.
 
 
 @partial(jax.jit, static_argnames=("rules", "backend"))
@@ -51,17 +52,17 @@ def anneal(
     longest = len(schedule.scales)
     steps = jnp.broadcast_to(longest if steps is None else jnp.clip(steps, 0, longest), population)
     seeds = jax.random.bits(key, (population,), jnp.uint32)
-    schedule = Schedule(*(values.astype(gains.dtype) for values in schedule))
+    schedule = Schedule(*(jnp.asarray(values, gains.dtype) for values in schedule))
 
     host = tuned_host(backend)
     rows = signal_rows(windows, programs.vocabulary, gains.dtype)
     launch = Launch(host, programs, gains, rows, live) if host else None
     # Where several workers share a chain's windows, they have to meet after each step.
     if launch and launch.tiling.parts == 1:
-        best, lowest, first = anneal_in_kernel(launch, seeds, steps, schedule, loss, rules)
+        best, lowest, first, taken = anneal_in_kernel(launch, seeds, steps, schedule, loss, rules)
     else:
         evaluate = partial(losses, programs, windows=windows, loss=loss, backend=backend)
-        best, lowest, first = _anneal_by_steps(
+        best, lowest, first, taken = _anneal_by_steps(
             evaluate, gains, programs.nodes, live, seeds, steps, schedule, rules
         )
 
@@ -71,6 +72,7 @@ def anneal(
         jnp.where(is_node[:, :, None] & has_run[:, None, :], best, gains),
         jnp.where(has_run, lowest, jnp.inf),
         jnp.where(has_run, first, jnp.inf),
+        jnp.where(has_run, taken, 0).astype(jnp.int32),
     )
 
 
@@ -83,26 +85,32 @@ def _anneal_by_steps(
     steps: Array,
     schedule: Schedule,
     rules: Rules,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, ...]:
     node = jnp.arange(gains.shape[1], dtype=jnp.uint32)[:, None]
     chain = jnp.arange(gains.shape[2], dtype=jnp.uint32)
 
     def advance(state: Any, now: Any) -> tuple[Any, None]:
-        (current, loss, best, lowest), (step, temperature, scale) = state, now
+        (current, loss, best, lowest, stalled, taken), (step, temperature, scale) = state, now
+        is_active = goes_on(lowest, stalled, schedule.enough, schedule.patience)
+        is_active &= (step < steps)[:, None]
         bits = step_bits(seeds[:, None], chain, step.astype(jnp.uint32))
         trial = propose(
             jnp, rules.step_law, current, node, nodes[:, None, None], scale, bits[:, None]
         )
-        new = evaluate(trial, live=live * (step < steps))
+        new = evaluate(trial, live=live * is_active.any(axis=1))
         is_taken = is_accepted(jnp, rules.acceptance, loss, new, temperature, bits)
+        is_best = is_active & (new < lowest)
         return (
             jnp.where(is_taken[:, None], trial, current),
             jnp.where(is_taken, new, loss),
-            jnp.where((new < lowest)[:, None], trial, best),
-            jnp.minimum(new, lowest),
+            jnp.where(is_best[:, None], trial, best),
+            jnp.where(is_best, new, lowest),
+            jnp.where(is_best, 0, stalled + 1),
+            taken + is_active,
         ), None
 
     first = evaluate(gains, live=live)
-    counted = jnp.arange(len(schedule.scales), dtype=jnp.int32), *schedule
-    (_, _, best, lowest), _ = lax.scan(advance, (gains, first, gains, first), counted)
-    return best, lowest, first
+    none = jnp.zeros(first.shape, jnp.int32)
+    counted = jnp.arange(len(schedule.scales), dtype=jnp.int32), *schedule[:2]
+    state, _ = lax.scan(advance, (gains, first, gains, first, none, none), counted)
+    return state[2], state[3], first, state[5]

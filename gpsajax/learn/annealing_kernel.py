@@ -21,27 +21,29 @@ from gpsajax.evaluate.tuned.interpreter import (
 )
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
 from gpsajax.evaluate.tuned.launch import Launch
-from gpsajax.learn.annealing_rules import Rules, Schedule, is_accepted, propose, step_bits
+from gpsajax.learn.annealing_rules import Rules, Schedule, goes_on, is_accepted, propose, step_bits
+
+# The settings are these, then a temperature and a scale for each step.
+_LOSS_PARAMETER, _ENOUGH, _PATIENCE, _SCHEDULE = range(4)
+_FIGURES = 3  # Rows of the result after the gains.
 
 
 def anneal_in_kernel(
     launch: Launch, seeds: Array, steps: Array, schedule: Schedule, loss: Loss, rules: Rules
-) -> tuple[Array, Array, Array]:
-    """Each chain's best gains, their loss, and its first loss; undefined where not live."""
+) -> tuple[Array, ...]:
+    """Each chain's best gains, their loss, its first loss and its steps; undefined if not live."""
     _, capacity, chains = launch.gains.shape
-    settings = jnp.concatenate(
-        [jnp.reshape(loss.parameter, 1), jnp.stack(schedule, axis=1).ravel()]
-    )
+    constant = jnp.array([loss.parameter, schedule.enough, schedule.patience])
     result = launch.run(
         build_annealing,
         [loss.function, *rules],
-        (capacity + 2, launch.chain_tiles * launch.tiling.chains),
-        settings,
+        (capacity + _FIGURES, launch.chain_tiles * launch.tiling.chains),
+        jnp.concatenate([constant, jnp.stack(schedule[:2], axis=1).ravel()]),
         job_words=[seeds.view(np.int32), steps],
         gain_tiles=3,
         passes=len(schedule.scales) + 1,
     )[:, :, :chains]
-    return result[:, :capacity], result[:, capacity], result[:, capacity + 1]
+    return result[:, :capacity], *jnp.unstack(result[:, capacity:], axis=1)
 
 
 def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
@@ -67,18 +69,29 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
     def worst_if_nan(m: Lanes, loss: Value) -> Value:
         return m.where(m.abs(loss) < np.inf, loss, np.inf)
 
+    def flag(m: Lanes, condition: Value) -> Value:
+        return m.where(condition, m.constant(1, kernel.dtype), 0)
+
     @inline
     def acceptance(m: Lanes, loss: Value, new: Value, now: Pointer, bits: Value) -> Value:
-        is_taken = is_accepted(m, rule, loss, new, m.load(now, 0), bits)
-        return m.where(is_taken, m.constant(1, kernel.dtype), 0)
+        return flag(m, is_accepted(m, rule, loss, new, m.load(now, 0), bits))
 
     @inline
-    def improvement(m: Lanes, best: Value, new: Value) -> Value:
-        return m.where(new < best, m.constant(1, kernel.dtype), 0)
+    def improvement(m: Lanes, is_active: Value, best: Value, new: Value) -> Value:
+        return flag(m, (is_active > 0) & (new < best))
 
     @inline
-    def pick(m: Lanes, flag: Value, chosen: Value, otherwise: Value) -> Value:
-        return m.where(flag > 0, chosen, otherwise)
+    def activity(m: Lanes, best: Value, stalled: Value, settings: Pointer) -> Value:
+        return flag(
+            m, goes_on(best, stalled, m.load(settings, _ENOUGH), m.load(settings, _PATIENCE))
+        )
+
+    @inline
+    def pick(m: Lanes, flags: Value, chosen: Value, otherwise: Value) -> Value:
+        return m.where(flags > 0, chosen, otherwise)
+
+    zeros = inline(lambda m: m.constant(0, kernel.dtype, chains))
+    add, count = inline(lambda m, a, b: a + b), inline(lambda m, flags: m.sum_halves(flags, 0))
 
     @jit
     def work(
@@ -89,11 +102,9 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
         if chain < job[LIVE]:
             capacity, row, nodes = sizes[CAPACITY], sizes[CHAINS], job[NODES]
             start = advance(advance(gains, tree, capacity * row), chain, 1)
-            best = advance(advance(result, tree, (capacity + 2) * row), chain, 1)
-            program, own_factors = (
-                advance(code, tree, 4 * capacity),
-                advance(factors, tree, capacity),
-            )
+            best = advance(advance(result, tree, (capacity + _FIGURES) * row), chain, 1)
+            program = advance(code, tree, 4 * capacity)
+            own_factors = advance(factors, tree, capacity)
             own_settings = advance(settings, job[DATASET], sizes[SETTINGS])
             running = advance(scratch, sizes[RING], lanes)
             current = advance(running, capacity, chains)
@@ -101,10 +112,13 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
 
             # Step -1 evaluates the starting gains, so that the interpreter is compiled in once.
             bits = draw(0, chain, 0)
-            loss = best_loss = load(start, 0)
+            loss = best_loss = stalled = taken = is_active = zeros()
             for step in range(-1, job[seed_word + 1]):
-                now = advance(own_settings, 2 * step + 1, 1)
+                now = advance(own_settings, _SCHEDULE + 2 * step, 1)
                 if step >= 0:
+                    is_active = activity(best_loss, stalled, own_settings)
+                    if count(is_active) == 0:
+                        break
                     bits = draw(job[seed_word], chain, step)
                 for node in range(nodes):
                     if step >= 0:
@@ -118,11 +132,11 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
                 new = simulate(scratch, program, job, 0, data, own_settings, sizes, result)
                 new = worst_if_nan(new)
                 if step >= 0:
-                    is_taken, is_best = (
-                        acceptance(loss, new, now, bits),
-                        improvement(best_loss, new),
-                    )
+                    is_taken = acceptance(loss, new, now, bits)
+                    is_best = improvement(is_active, best_loss, new)
                     loss, best_loss = pick(is_taken, new, loss), pick(is_best, new, best_loss)
+                    stalled = pick(is_best, zeros(), add(stalled, is_active))
+                    taken = add(taken, is_active)
                     for node in range(nodes):
                         gain, at = load(trial, node * chains), node * chains
                         store(current, at, pick(is_taken, gain, load(current, at)))
@@ -131,5 +145,6 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
                     loss = best_loss = new
                     store(best, (capacity + 1) * row, new)
             store(best, capacity * row, best_loss)
+            store(best, (capacity + 2) * row, taken)
 
     return work

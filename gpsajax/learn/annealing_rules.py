@@ -67,10 +67,15 @@ class Rules(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """The temperature and the scale of each step, both `[steps]`. Traced."""
+    """The temperature and the scale of each step, both `[steps]`, and when to stop early. Traced.
+
+    A chain stops once its best loss is `enough` or less, or has not fallen for `patience` steps.
+    """
 
     temperatures: Array
     scales: Array
+    enough: ArrayLike = -np.inf
+    patience: ArrayLike = np.inf
 
 
 def fast_schedule(steps: int, temperature: ArrayLike = 0.1, scale: ArrayLike = 1.0) -> Schedule:
@@ -82,6 +87,11 @@ def fast_schedule(steps: int, temperature: ArrayLike = 0.1, scale: ArrayLike = 1
 def step_bits(seed: Any, chain: Any, step: Any) -> Any:
     """The random bits of one step of one chain. All three arguments are uint32."""
     return draws.derive(draws.derive(seed, chain), step)
+
+
+def goes_on(best: Any, stalled: Any, enough: Any, patience: Any) -> Any:
+    """Whether a chain takes another step, `stalled` steps after its best."""
+    return (best > enough) & (stalled < patience)
 
 
 def propose(m: Any, law: StepLaw, gain: Any, node: Any, nodes: Any, scale: Any, bits: Any) -> Any:

@@ -91,5 +91,5 @@ class Annealing:
             jnp.take_along_axis(annealed.gains, best[:, None, None], axis=2)[..., 0],
             jnp.min(annealed.losses, axis=1),
             annealed.first_losses[:, 0],
-            live * (steps + 1),
+            live + annealed.steps.sum(axis=1, dtype=jnp.int32),
         )

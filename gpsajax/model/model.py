@@ -84,7 +84,7 @@ class Model:
     def from_text(
         cls, text: str, inputs: Sequence[str] = ("x",), outputs: Sequence[str] = ("y",)
     ) -> "Model":
-        """A dynamic model from infix text, or from the paper's notation if it starts with a gain."""
+        """A dynamic model from infix text, or the paper's notation if it starts with a gain."""
         if text.lstrip("( \t\n").startswith("["):
             formula = inline_constants(parse_paper(text, len(outputs)), CONSTANTS)
         else:

@@ -14,7 +14,7 @@ OUTPUTS = {outputs}
 
 
 def step(state, x, y):
-    """Take one sample's inputs `x`, write its outputs to `y`, and update `state` (zeros at rest)."""
+    """Take one sample's inputs `x`, write its outputs to `y`, and update `state` (0 at rest)."""
 {step}
 
 

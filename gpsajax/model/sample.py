@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gpsajax.trees.formula import Formula, Node, fold, largest_index
+from gpsajax.trees.formula import Formula, Node, fold, largest_n
 from gpsajax.trees.primitives import PRIMITIVES, call
 
 
@@ -48,10 +48,10 @@ def trace_sample(
         if node.kind == "stk" and not pushes:
             return number(0 * node.gain)
         if node.kind == "stk":
-            ago, below = divmod(node.index, pushes)
+            ago, below = divmod(node.n, pushes)
             value = past(Line("s", pushes - 1 - below), ago + 1)
         elif node.kind in ("x", "y"):
-            value = past(Line(node.kind, node.column), node.index)
+            value = past(Line(node.kind, node.column), node.n)
         elif node.kind == "psh":
             value = newest[Line("s", next(push_lines))] = keep(children[0])
         else:
@@ -59,7 +59,7 @@ def trace_sample(
             is_operator = not row.name.isidentifier()
             operands = [c if is_operator else keep(c) for c in children[row.coefficients :]]
             held = [past(line, 1) for line in lines]
-            value, states = call(row, m, operands, node.index, children[: row.coefficients], held)
+            value, states = call(row, m, operands, node.n, children[: row.coefficients], held)
             newest.update(zip(lines, map(keep, states), strict=True))
         value = value if node.gain == 1 else node.gain * value
         return keep(value) if children else value
@@ -74,4 +74,4 @@ def trace_sample(
 
 def memory(formula: Formula) -> int:
     """The longest lag at which the formula reads a measured signal."""
-    return largest_index(formula, "x", "y")
+    return largest_n(formula, "x", "y")

@@ -1,1 +1,1 @@
-"""A whole run: from recordings to a model, within a budget. JAX loads only once evolution starts."""
+"""A whole run: from recordings to a model, within a budget. JAX loads when evolution starts."""

@@ -65,8 +65,10 @@ def equalisation_problem(
     delay = _delay_of(starts[0], training, max_delay, warmup) if starts else best.delay
     noisy = _with_countable_errors(training, best, options.seed)
     hardened = LinearEqualisers(noisy, len(alphabet), lags, feedback, max_delay)
-    seeds = [_seeds(source, delay, len(alphabet), max_nodes) for source in (plain, hardened)]
-    fallbacks, seeds = (usable(formulas, vocabulary, max_nodes) for formulas in seeds)
+    fallbacks, seeds = (
+        usable(_seeds(source, delay, len(alphabet), max_nodes), vocabulary, max_nodes)
+        for source in (plain, hardened)
+    )
 
     training = [aligned(recording, delay) for recording in training]
     problem = Problem(

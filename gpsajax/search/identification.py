@@ -66,9 +66,7 @@ def identification_problem(
     baseline = Model("identify", tuple(inputs), tuple(outputs), seeds[0], warmup)
 
     terms = lagged_terms("y", len(outputs), range(1, lags + 1))
-    terms = sorted(
-        [*terms, *lagged_terms("x", len(inputs), range(lags + 1))], key=lambda t: t[0].index
-    )
+    terms = sorted([*terms, *lagged_terms("x", len(inputs), range(lags + 1))], key=lambda t: t[0].n)
     pieces = [scaling.apply(piece) for piece in spread_pieces(recordings, 8, 1024 + warmup)]
     curved = map(scaling.to_user_units, polynomial_models(terms, pieces, warmup, max_nodes))
     seeds += usable(list(curved), vocabulary, max_nodes)

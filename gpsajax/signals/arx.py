@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dtbtrs
 
 from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
 from gpsajax.signals.recordings import Recording, delayed
-from gpsajax.trees.formula import Formula, largest_index, trees_of
+from gpsajax.trees.formula import Formula, largest_n, trees_of
 
 
 class Linear(NamedTuple):
@@ -36,7 +36,7 @@ def arx_models(
     counts = sorted({*range(1, min(most_terms, 8) + 1), *range(10, most_terms + 1, 3)})
     subsets = [[order[:count] for order in greedy] for count in counts]
     subsets += [
-        [[k for k, term in enumerate(terms) if term[0].index <= order]] * outputs
+        [[k for k, term in enumerate(terms) if term[0].n <= order]] * outputs
         for order in range(max(input_lags, output_lags) + 1)
     ]
     formulas = {
@@ -50,18 +50,16 @@ def arx_models(
 def free_run(formula: Formula, recording: Recording, warmup: int) -> np.ndarray:
     """A sum of leaves for each output, run free. That is one banded triangular system."""
     samples, outputs = recording.targets.shape
-    bands = np.zeros(((largest_index(formula, "y") + 1) * outputs, samples * outputs), order="F")
+    bands = np.zeros(((largest_n(formula, "y") + 1) * outputs, samples * outputs), order="F")
     known = np.zeros((samples, outputs))
     for output, tree in enumerate(trees_of(formula)):
         for leaf in tree:
             if leaf.kind == "y":
-                band = leaf.index * outputs + output - leaf.column
-                first = max(warmup - leaf.index, 0) * outputs + leaf.column
+                band = leaf.n * outputs + output - leaf.column
+                first = max(warmup - leaf.n, 0) * outputs + leaf.column
                 bands[band, first::outputs] -= leaf.gain
             elif leaf.kind == "x":
-                known[:, output] += leaf.gain * delayed(
-                    recording.inputs[:, leaf.column], leaf.index
-                )
+                known[:, output] += leaf.gain * delayed(recording.inputs[:, leaf.column], leaf.n)
             elif leaf.kind == "1":
                 known[:, output] += leaf.gain
     known[:warmup] = recording.targets[:warmup]

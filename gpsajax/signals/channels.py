@@ -1,6 +1,7 @@
 """Simulated communication channels."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -38,6 +39,16 @@ class Channel:
         clean = self.respond(symbols)
         noise = rng.normal(size=count) * np.sqrt(self.power * 10 ** (-snr / 10))
         return Recording((clean + noise)[:, None], symbols[:, None])
+
+    def towards(self, other: "Channel", share: float) -> "Channel":
+        """The channel that lies this share of the way to another, for a link that drifts."""
+
+        def between(a: tuple[float, ...], b: tuple[float, ...]) -> tuple[float, ...]:
+            return tuple(x + share * (y - x) for x, y in zip_longest(a, b, fillvalue=0.0))
+
+        return Channel(
+            between(self.taps, other.taps), between(self.polynomial, other.polynomial), self.levels
+        )
 
     def respond(self, symbols: np.ndarray) -> np.ndarray:
         """The noiseless received signal, from rest."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpsajax.signals.recordings import Recording, delayed
-from gpsajax.trees.formula import Formula, Node, fold, largest_index, scaled, sum_of
+from gpsajax.trees.formula import Formula, Node, fold, largest_n, scaled, sum_of
 from gpsajax.trees.primitives import PRIMITIVES, call
 
 CONSTANT: Formula = (Node("1"),)
@@ -26,8 +26,8 @@ def term_values(term: Formula, recording: Recording) -> np.ndarray:
             return np.full(recording.samples, node.gain)
         if node.kind in ("x", "y"):
             signals = recording.inputs if node.kind == "x" else recording.targets
-            return node.gain * delayed(signals[:, node.column], node.index)
-        return node.gain * call(PRIMITIVES[node.kind], np, children, node.index, [], [])[0]
+            return node.gain * delayed(signals[:, node.column], node.n)
+        return node.gain * call(PRIMITIVES[node.kind], np, children, node.n, [], [])[0]
 
     return fold(term, value)[0]
 
@@ -48,14 +48,14 @@ class LeastSquares:
     ) -> None:
         self.terms = list(terms)
         columns = [*terms, *(targets or lagged_terms("y", recordings[0].targets.shape[1], [0]))]
-        memory = largest_index([node for term in columns for node in term], "x", "y")
+        memory = largest_n([node for term in columns for node in term], "x", "y")
         triangle, self.rows = np.zeros((0, len(columns))), 0
         for recording in recordings:
             for start in range(skip, recording.samples, _BLOCK_ROWS):
                 lead = min(memory, start)
                 block = recording.rows(start - lead, start + _BLOCK_ROWS)
                 values = np.stack([term_values(term, block)[lead:] for term in columns]).T
-                triangle = np.linalg.qr(np.concatenate([triangle, values]), mode="r")
+                triangle = np.asarray(np.linalg.qr(np.concatenate([triangle, values]), mode="r"))
                 self.rows += len(values)
         self._columns, self._targets = triangle[:, : len(terms)], triangle[:, len(terms) :]
         self._norms = np.linalg.norm(self._columns, axis=0)

@@ -36,7 +36,7 @@ class LinearEqualisers:
             *lagged_terms("x", recordings[0].inputs.shape[1], range(lags + 1)),
         ]
         self._decisions = [
-            (Node("decide", index=levels), *term)
+            (Node("decide", n=levels), *term)
             for term in lagged_terms("y", 1, range(1, feedback + 1))
         ]
         # One reduction serves every delay: the symbols at all lags are both terms and targets.

@@ -15,11 +15,11 @@ T = TypeVar("T")
 
 
 class Node(NamedTuple):
-    """`index` is the N of xN, nlN and the like. `column` says which input or output."""
+    """`n` is the N of xN, nlN and the like. `column` says which input or output."""
 
     kind: str
     gain: float = 1.0
-    index: int = 0
+    n: int = 0
     column: int = 0
 
 
@@ -80,17 +80,17 @@ def sum_of(terms: Sequence[Formula]) -> Formula:
 
 def inline_constants(formula: Formula, constants: Sequence[float]) -> Formula:
     """Turn each cN into a `1` whose gain holds the table's entry."""
-    if any(node.kind == "c" and node.index >= len(constants) for node in formula):
+    if any(node.kind == "c" and node.n >= len(constants) for node in formula):
         raise FormulaError(f"The constant table has only the entries C0 to C{len(constants) - 1}.")
     return tuple(
-        Node("1", node.gain * float(constants[node.index])) if node.kind == "c" else node
+        Node("1", node.gain * float(constants[node.n])) if node.kind == "c" else node
         for node in formula
     )
 
 
-def largest_index(formula: Sequence[Node], *kinds: str) -> int:
+def largest_n(formula: Sequence[Node], *kinds: str) -> int:
     """The largest N among the nodes of these kinds, or 0."""
-    return max((node.index for node in formula if node.kind in kinds), default=0)
+    return max((node.n for node in formula if node.kind in kinds), default=0)
 
 
 def validate(formula: Sequence[Node], outputs: int = 1) -> Formula:
@@ -115,14 +115,12 @@ def _validate_node(node: Node, outputs: int) -> None:
         raise FormulaError(f"There is no node {node.kind!r}. Use one of: {' '.join(PRIMITIVES)}")
     if not math.isfinite(node.gain):
         raise FormulaError(f"The gain of a '{node.kind}' node is {node.gain}; it must be finite.")
-    if node.kind == "y" and node.index < 1:
+    if node.kind == "y" and node.n < 1:
         raise FormulaError("An output can only be read from the past: use a lag of 1 or more.")
     is_numbered = node.kind in ("x", "y", "c", "stk")
     span = range(MAX_LAG + 1) if is_numbered else PRIMITIVES[node.kind].variants or range(1)
-    if node.index not in span:
-        raise FormulaError(
-            f"'{node.kind}' takes an N from {span[0]} to {span[-1]}, not {node.index}."
-        )
+    if node.n not in span:
+        raise FormulaError(f"'{node.kind}' takes an N from {span[0]} to {span[-1]}, not {node.n}.")
     columns = {"x": math.inf, "y": outputs}.get(node.kind, 1)
     if not 0 <= node.column < columns:
         raise FormulaError(f"A '{node.kind}' node names column {node.column}, which is not there.")

@@ -17,7 +17,7 @@ MAX_POWER = 16
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _QUOTED_OR_CARET = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\^""")
 _CALLS = {
-    f"{name}{n}" if PRIMITIVES[name].variants else CALL_NAMES.get(name, name): Node(name, index=n)
+    f"{name}{n}" if PRIMITIVES[name].variants else CALL_NAMES.get(name, name): Node(name, n=n)
     for name in FUNCTIONS
     if name.isidentifier()
     for n in PRIMITIVES[name].variants or [0]
@@ -71,7 +71,7 @@ class _Reader:
                     found[position] = value
                 case ast.Assign([target], value):
                     node = self.signal(target)
-                    if node.kind != "y" or node.index:
+                    if node.kind != "y" or node.n:
                         raise FormulaError("Only an output at time t can stand left of '='.")
                     found[node.column] = value
         if len(statements) != len(self.outputs) or sorted(found) != [*range(len(self.outputs))]:
@@ -90,7 +90,7 @@ class _Reader:
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 tree = _arithmetic(_OPERATORS[type(operator)], self.tree(left), self.tree(right))
             case ast.Call(ast.Name("stack"), [ast.Constant(int(entry))], []):
-                tree = (Node("stk", index=entry),)
+                tree = (Node("stk", n=entry),)
             case ast.Call(ast.Name(name), arguments, []):
                 tree = _call(name, [self.tree(argument) for argument in arguments])
             case _:
@@ -115,7 +115,7 @@ class _Reader:
             case ast.Name(name) | ast.Constant(str(name)):
                 for kind, names in (("y", self.outputs), ("x", self.inputs)):
                     if name in names:
-                        return Node(kind, index=lag, column=names.index(name))
+                        return Node(kind, n=lag, column=names.index(name))
                 known = ", ".join(map(quote, [*self.inputs, *self.outputs]))
                 raise FormulaError(f"There is no column {name!r}. The columns are: {known}.")
         raise FormulaError(

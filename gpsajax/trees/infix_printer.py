@@ -52,7 +52,7 @@ def to_infix(
             return _Text(number(size), _ATOM, is_negative)
         if node.kind in ("x", "y"):
             name = quote((inputs if node.kind == "x" else outputs)[node.column])
-            text = _Text(f"{name}[t-{node.index}]" if node.index else f"{name}[t]", _ATOM)
+            text = _Text(f"{name}[t-{node.n}]" if node.n else f"{name}[t]", _ATOM)
         else:
             text = _operation(node, children)
         if number(node.gain) == "1":
@@ -67,7 +67,7 @@ def to_infix(
 
 def _operation(node: Node, children: list[_Text]) -> _Text:
     if node.kind == "stk":
-        return _Text(f"stack({node.index})", _ATOM)
+        return _Text(f"stack({node.n})", _ATOM)
     if node.kind in ("*2", "/2", "+1", "-1"):
         return _operation(Node(node.kind[0]), [*children, _Text(node.kind[1], _ATOM)])
     if node.kind in ("+", "-"):
@@ -80,6 +80,6 @@ def _operation(node: Node, children: list[_Text]) -> _Text:
         body = f"{left.at_least(_PRODUCT)}{node.kind}{right.at_least(_ATOM)}"
         return _Text(body, _PRODUCT, children[0].is_negative != children[1].is_negative)
     row = PRIMITIVES[node.kind]
-    name = f"{row.name}{node.index}" if row.variants else CALL_NAMES.get(row.name, row.name)
+    name = f"{row.name}{node.n}" if row.variants else CALL_NAMES.get(row.name, row.name)
     arguments = [*children[row.coefficients :], *children[: row.coefficients]]
     return _Text(f"{name}({', '.join(child.alone() for child in arguments)})", _ATOM)

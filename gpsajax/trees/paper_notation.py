@@ -27,7 +27,7 @@ def to_paper(formula: Formula) -> str:
     def write(_: int, node: Node, children: list[str]) -> str:
         name = node.kind.upper() if len(node.kind) == 1 else node.kind
         if node.kind in _NUMBERED_KINDS:
-            name += f"{node.index}_{node.column}" if node.column else str(node.index)
+            name += f"{node.n}_{node.column}" if node.column else str(node.n)
         head = f"[{float(node.gain)!r}] {name}"
         return f"({head} ({' '.join(children)}))" if children else head
 

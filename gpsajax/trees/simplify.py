@@ -4,6 +4,7 @@ The result is never larger, and has the same values, to rounding, wherever the o
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,7 +17,7 @@ Terms = list[tuple[Formula, float]]
 _ONE: Formula = (Node("1"),)
 _FACTORS = {"*2": 2.0, "/2": 0.5}
 # What a function does to a factor on its argument, where the factor can be taken out.
-_FACTOR_RULES = {
+_FACTOR_RULES: dict[str, Callable[[float], float]] = {
     "Z": lambda factor: factor,
     "lowpass": lambda factor: factor,
     "biquad": lambda factor: factor,
@@ -59,10 +60,10 @@ def _operation(node: Node, children: list[Terms]) -> Terms:
     if node.kind in _FACTORS:
         return _times(children[0], _FACTORS[node.kind])
     if node.kind == "nl":
-        return _operation(Node("tanh"), [_times(children[0], (node.index + 1) / 2)])
+        return _operation(Node("tanh"), [_times(children[0], (node.n + 1) / 2)])
     if children and not row.states and None not in numbers:
         with np.errstate(all="ignore"):
-            value = call(row, np, [np.float64(n) for n in numbers], node.index, [], [])[0]
+            value = call(row, np, [np.float64(n) for n in numbers], node.n, [], [])[0]
         if np.isfinite(value):
             return _times([(_ONE, 1.0)], float(value))
     if node.kind == "*" and numbers[0] is not None:
@@ -76,8 +77,8 @@ def _operation(node: Node, children: list[Terms]) -> Terms:
     if node.kind in _FACTOR_RULES:
         operand, factor = _factored(children[-1])
         leaf = operand[0]
-        if node.kind == "Z" and leaf.kind in ("x", "y") and leaf.index < MAX_LAG:
-            return [((leaf._replace(index=leaf.index + 1),), factor)]
+        if node.kind == "Z" and leaf.kind in ("x", "y") and leaf.n < MAX_LAG:
+            return [((leaf._replace(n=leaf.n + 1),), factor)]
         coefficients = [_tree(child)[0] for child in children[:-1]]
         return [((node, *coefficients, *operand), float(_FACTOR_RULES[node.kind](factor)))]
     return [((node, *(below for child in children for below in _tree(child))), 1.0)]
@@ -117,7 +118,7 @@ def _tree(terms: Terms) -> Formula:
         """Past outputs, inputs, other terms as they came (pushes keep their order), a constant."""
         root = term[0][0]
         signal = root if root.kind in ("x", "y") else Node("")
-        return root.kind == "1", not signal.kind, signal.kind == "x", signal.column, signal.index
+        return root.kind == "1", not signal.kind, signal.kind == "x", signal.column, signal.n
 
     def with_coefficient(tree: Formula, coefficient: float) -> Formula:
         if tree[0].kind == "/" and tree[1].kind == "1":

@@ -81,10 +81,10 @@ def pack(
             )
         live = row, slice(len(vocabulary.check(formula)))
         ops[live] = [OPCODES[node.kind] for node in formula]
-        numbers[live] = [node.column * COLUMN_STEP + node.index for node in formula]
+        numbers[live] = [node.column * COLUMN_STEP + node.n for node in formula]
         gains[live] = [node.gain for node in formula]
         sizes[live] = subtree_sizes(formula)
-    return jax.device_put(Trees(ops, numbers, gains, sizes))
+    return Trees(*jax.device_put((ops, numbers, gains, sizes)))
 
 
 def unpack(trees: Trees) -> list[Formula]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpsajax.errors import FormulaError, OptionError
-from gpsajax.trees.formula import MAX_LAG, Formula, Node, largest_index, validate
+from gpsajax.trees.formula import MAX_LAG, Formula, Node, largest_n, validate
 from gpsajax.trees.primitives import CONSTANTS, FUNCTIONS, PAPER_FUNCTIONS
 
 
@@ -48,10 +48,10 @@ class Vocabulary:
             ("+", *(node.kind for node in nodes if node.kind in FUNCTIONS)),
             inputs,
             outputs,
-            input_lags=largest_index(nodes, "x"),
-            output_lags=largest_index(nodes, "y"),
-            stack_entries=largest_index(nodes, "stk") + any(node.kind == "stk" for node in nodes),
-            constants=max(largest_index(nodes, "c") + 1, len(CONSTANTS)),
+            input_lags=largest_n(nodes, "x"),
+            output_lags=largest_n(nodes, "y"),
+            stack_entries=largest_n(nodes, "stk") + any(node.kind == "stk" for node in nodes),
+            constants=max(largest_n(nodes, "c") + 1, len(CONSTANTS)),
         )
 
     def leaf_ranges(self) -> dict[str, tuple[int, range]]:
@@ -67,7 +67,7 @@ class Vocabulary:
     def holds(self, node: Node) -> bool:
         """Whether trees of this vocabulary may have this node."""
         if leaves := self.leaf_ranges().get(node.kind):
-            return node.column < leaves[0] and node.index in leaves[1]
+            return node.column < leaves[0] and node.n in leaves[1]
         return node.kind == "k" or node.kind in self.functions
 
     def check(self, formula: Formula) -> Formula:
@@ -76,7 +76,7 @@ class Vocabulary:
             if not self.holds(node):
                 what = f"operator '{node.kind}'"
                 if node.kind not in FUNCTIONS:
-                    what = f"leaf {node.kind}{node.index} (column {node.column})"
+                    what = f"leaf {node.kind}{node.n} (column {node.column})"
                 raise FormulaError(
                     f"The formula uses the {what}, which is not allowed here. "
                     "Widen the operators, the lags or the inputs."

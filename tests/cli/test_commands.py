@@ -105,7 +105,7 @@ def test_options_bound_the_search_and_validation_chooses(identified, tmp_path):
     for entry in model.front:
         assert len(entry.formula) <= 5
         assert all(
-            node.kind in ("+", "sin", "x", "y", "1") and node.index <= 2 for node in entry.formula
+            node.kind in ("+", "sin", "x", "y", "1") and node.n <= 2 for node in entry.formula
         )
         data = plant(1)
         figures = model.with_formula(entry.formula).score(data["drive"], data["level"])

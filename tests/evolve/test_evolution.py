@@ -45,12 +45,12 @@ def test_each_scheme_treats_gains_and_counts_as_the_paper_says(scheme):
         .children
     )
     born, parents = gains_of(newborn.trees), gains_of(state.population.trees)
-    assert (born == {1.0}) == (scheme in ("ngnl", "darwinian-ones"))
+    assert (born == {1.0}) == (scheme in ("ngnl", "darwinian-ones", "fixed"))
     assert scheme != "darwinian" or not born & parents
     assert scheme not in ("lamarckian", "rgnl") or born <= parents
 
     following, (children,) = evolution.step(KEY, state, windows)
-    learns = scheme not in ("rgnl", "ngnl")
+    learns = scheme not in ("rgnl", "ngnl", "fixed")
     assert (children.fit >= children.fab).all()
     assert (children.fit > children.fab).any() == learns
     wanted = true_losses(children.trees, windows, state.constants)
@@ -140,6 +140,30 @@ def test_relearning_follows_new_data_and_is_counted():
     assert after.evaluations.value() == 2 * state.evaluations.value()
     wanted = true_losses(after.population.trees, changed, state.constants)
     np.testing.assert_allclose(after.population.losses[:8], wanted[:8], rtol=1e-3)
+
+
+def test_a_cost_of_learning_ranks_quick_learners_first():
+    schedule = gp.fast_schedule(STEPS)._replace(enough=0.5)
+    evolution = dataclasses.replace(
+        EVOLUTION, learner=gp.Annealing(schedule, CHAINS), learning_cost=0.2
+    )
+    state = evolution.init(KEY, channel(0))
+    trees, losses, _, passes = jax.device_get(state.population)
+    assert len(set(passes)) > 2
+    assert (
+        np.diff(np.log(losses[np.isfinite(losses)]) + 0.2 * passes[np.isfinite(losses)]) > -1e-5
+    ).all()
+    assert state.evaluations.value() == SAMPLES * (trees.nodes * passes).sum()
+
+
+def test_a_share_of_the_population_learns():
+    learner = dataclasses.replace(EVOLUTION.learner, probability=0.25)
+    evolution = dataclasses.replace(EVOLUTION, learner=learner)
+    passes = np.ravel(
+        [evolution.init(key, channel(0)).population.passes for key in jax.random.split(KEY, 40)]
+    )
+    assert set(passes) == {1, CHAINS * (STEPS + 1)}
+    assert np.mean(passes > 1) == pytest.approx(0.25, abs=0.04)
 
 
 def test_several_outputs_evolve_in_float64():

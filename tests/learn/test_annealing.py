@@ -38,7 +38,7 @@ def test_better_steps_are_always_taken_and_the_best_point_is_kept(backend):
     schedule = gp.Schedule(jnp.full(3, 1e9), jnp.array([-1.0, -1.0, 5.0]))
     rules = gp.Rules(shift_by_scale)
     result = gp.anneal(KEY, *constant_tree(50, 2.5), schedule, rules=rules, backend=backend)
-    assert [set(np.ravel(field).tolist()) for field in result] == [{0.5}, {0.25}, {6.25}]
+    assert [set(np.ravel(field).tolist()) for field in result] == [{0.5}, {0.25}, {6.25}, {3}]
 
 
 @pytest.mark.parametrize(("chains", "windows"), [(1, 1), (19, 3), (1, 4200)])
@@ -72,6 +72,17 @@ def test_annealing_finds_the_papers_filter(backend, rules):
     )
     root, of_x, of_y = result.gains[0, :, result.losses.argmin()]
     np.testing.assert_allclose([root * of_x, root * of_y], [1, -0.7], atol=0.02)
+
+
+def test_each_chain_stops_on_its_own_when_good_enough_or_stalled(backend):
+    programs, _, windows = constant_tree(3, 0.0)
+    schedule = gp.Schedule(jnp.full(9, 1e9), jnp.full(9, -1.0), enough=1.0, patience=2)
+    gains = jnp.array([[[0.5, 4.0, -2.0, 50.0]]])
+    result = gp.anneal(
+        KEY, programs, gains, windows, schedule, rules=gp.Rules(shift_by_scale), backend=backend
+    )
+    assert result.steps.tolist() == [[0, 3, 2, 9]]
+    assert result.gains.tolist() == [[[0.5, 1, -2, 41]]]
 
 
 def test_draws_are_uniform_independent_and_cauchy():

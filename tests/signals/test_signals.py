@@ -15,7 +15,7 @@ from tests import oracle
 
 
 def coefficients(formula):
-    return {(n.kind, n.index): n.gain for n in formula if n.kind in "xy1" and abs(n.gain) > 1e-9}
+    return {(n.kind, n.n): n.gain for n in formula if n.kind in "xy1" and abs(n.gain) > 1e-9}
 
 
 def test_nlc_is_its_definition_at_the_stated_snr():

@@ -1,1 +1,1 @@
-"""The `cpu` and `cuda` back ends: one interpreter, and a host that compiles and runs it for each."""
+"""The `cpu` and `cuda` back ends: one interpreter, and a host for each to compile and run it."""

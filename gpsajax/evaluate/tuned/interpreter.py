@@ -44,13 +44,13 @@ def build_interpreter(compiler: Compiler, kernel: Kernel, *, records: bool = Fal
     jit, inline = compiler
     chains, windows, group, outputs = kernel.chains, kernel.windows, kernel.group, kernel.outputs
     lanes = chains * windows
-    lane = np.arange(lanes)
+    window_of, chain_of = zip(*(divmod(lane, chains) for lane in range(lanes)), strict=True)
 
     def gain(m: Lanes, gains: Pointer, node: Value) -> Value:
-        return m.shuffle(m.load(gains, node * chains, chains), lane % chains)
+        return m.shuffle(m.load(gains, node * chains, chains), chain_of)
 
     def signal(m: Lanes, rows: Pointer, at: Value | int) -> Value:
-        return m.shuffle(m.load(rows, at * group, windows), lane // chains)
+        return m.shuffle(m.load(rows, at * group, windows), window_of)
 
     def cell(m: Lanes, ring: Pointer, head: Value, mask: Value, at: Value) -> Value:
         return m.load(ring, ((head + at) & mask) * lanes, lanes)
@@ -142,10 +142,7 @@ def build_interpreter(compiler: Compiler, kernel: Kernel, *, records: bool = Fal
 
     @inline
     def sum_windows(m: Lanes, total: Value) -> Value:
-        while total.lanes > chains:
-            half = total.lanes // 2
-            total = m.shuffle(total, range(half)) + m.shuffle(total, range(half, 2 * half))
-        return total
+        return m.sum_halves(total, chains)
 
     @jit
     def locate(item: int, jobs: Any, sizes: Any) -> tuple[int, Any, int, int]:

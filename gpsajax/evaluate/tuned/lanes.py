@@ -126,6 +126,13 @@ class Lanes:
             return value
         return Value(self, self.emit_shuffle(value, list(order)), value.dtype, len(order))
 
+    def sum_halves(self, value: Value, lanes: int) -> Value:
+        """Add the upper half of the lanes to the lower, until `lanes` are left, or a scalar."""
+        while value.lanes > max(lanes, 1):
+            half = value.lanes // 2
+            value = self.shuffle(value, range(half)) + self.shuffle(value, range(half, 2 * half))
+        return value if lanes else Value(self, self.emit_first(value), value.dtype, 0)
+
     def alike(self, a: Any, b: Any, lanes: int = 0) -> tuple[Value, Value]:
         """Both as values of one type. Nothing is promoted, so float32 never becomes float64."""
         values = [value for value in (a, b) if isinstance(value, Value)]
@@ -171,6 +178,7 @@ class Lanes:
     emit_function: Callable[..., Any] = _emit_nothing
     emit_splat: Callable[..., Any] = _emit_nothing
     emit_shuffle: Callable[..., Any] = _emit_nothing
+    emit_first: Callable[..., Any] = _emit_nothing
     emit_offset: Callable[..., Any] = _emit_nothing
     emit_load: Callable[..., Any] = _emit_nothing
     emit_store: Callable[..., Any] = _emit_nothing

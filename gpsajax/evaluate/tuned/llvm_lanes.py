@@ -92,6 +92,9 @@ class LlvmLanes(Lanes):
         mask = ir.Constant(ir.VectorType(_INDEX, len(order)), order)
         return self.builder.shuffle_vector(value.handle, value.handle, mask)
 
+    def emit_first(self, value: Value) -> Any:
+        return self.builder.extract_element(value.handle, _INDEX(0))
+
     def emit_offset(self, pointer: Pointer, count: Value) -> Any:
         return self.builder.gep(pointer.handle, [count.handle], inbounds=True)
 

@@ -92,6 +92,9 @@ class MlirLanes(Lanes):
     def emit_shuffle(self, value: Value, order: list[int]) -> Any:
         return _vector([llvm.extractelement(value.handle, _index(lane)) for lane in order])
 
+    def emit_first(self, value: Value) -> Any:
+        return llvm.extractelement(value.handle, _index(0))
+
     def emit_offset(self, pointer: Pointer, count: Value) -> Any:
         return llvm.getelementptr(
             llvm.PointerType.get(), pointer.handle, [count.handle], [_DYNAMIC_INDEX],

@@ -9,6 +9,7 @@ bytes and a pointer to an extension.
 """
 
 import ctypes
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -44,6 +45,7 @@ _NEXT, _WORKING, _ITEMS, _CHUNK, _SCRATCH, _KERNEL, _JOB_API, _JOB_FUTURE, _JOB_
 # holds the address of the threads' task and a linked list of (key, kernel, next).
 _REGISTRY = np.zeros(2, np.int64)
 _entries: dict[int, tuple[np.ndarray, Any]] = {}
+_registering = threading.Lock()
 
 _malloc = types.ExternalFunction("malloc", types.int64(types.int64))
 _free = types.ExternalFunction("free", types.void(types.int64))
@@ -59,10 +61,11 @@ def call(
     buffers: Sequence[Array],
 ) -> Array:
     """Call the cfunc `kernel(first, stop, scratch, result, *buffers)` on chunks of the items."""
-    _register_handler()
-    if key not in _entries:
-        entry = np.array([key, kernel.address, _REGISTRY[1]], np.int64)
-        _entries[key], _REGISTRY[1] = (entry, kernel), entry.ctypes.data
+    with _registering:
+        _register_handler()
+        if key not in _entries:
+            entry = np.array([key, kernel.address, _REGISTRY[1]], np.int64)
+            _entries[key], _REGISTRY[1] = (entry, kernel), entry.ctypes.data
     plan = np.array([key, items, chunk, scratch_bytes], np.int64).view(np.int32)
     return jax.ffi.ffi_call(_TARGET, result)(jnp.asarray(plan), *buffers)
 
