@@ -150,7 +150,7 @@ def _histograms(
     for row, scheme in zip(axes, schemes, strict=True):
         for plot, (stage, checkpoint) in zip(row, stages.items(), strict=True):
             values = getattr(histories[scheme], measure)[checkpoint].ravel()
-            plot.hist(values, 20, (0, 1), weights=np.full(len(values), 1 / len(values)))
+            plot.hist(values, 20, range=(0, 1), weights=np.full(len(values), 1 / len(values)))
             plot.set_title(f"{SCHEMES[scheme]}, {stage}")
     figure.supxlabel(measure)
     figure.supylabel("share of the population")

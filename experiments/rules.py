@@ -112,4 +112,4 @@ def pruned(formula: Formula, task: Task) -> Formula:
 def as_text(formula: Formula, task: Task, digits: int | None = None) -> str:
     """With the paper's names for the inputs."""
     names = [f"I{column + 1}" for column in range(task.patterns.shape[1])]
-    return gp.to_infix(formula, names, digits=digits)[0].replace("[t]", "")
+    return gp.to_infix(formula, names, digits=digits, has_time=False)[0]

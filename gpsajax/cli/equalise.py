@@ -48,7 +48,7 @@ def equalise(
     import numpy as np
 
     from gpsajax.cli import comparisons, reports, searching
-    from gpsajax.search import equalisation, identification
+    from gpsajax.search import equalisation
 
     options = flags.options(max_delay=max_delay)
     if files:
@@ -57,7 +57,7 @@ def equalise(
         data = searching.read_data(files, flags)
         if len(data.targets) > 1:
             raise OptionError("An equaliser has one --target: the column of known symbols.")
-        training, checks = identification.hold_out(data.recordings)
+        training, checks = equalisation.hold_out(data.recordings)
         source = "held-out"
     else:
         if flags.target or flags.input or flags.validate:

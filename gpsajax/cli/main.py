@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import gpsajax
-from gpsajax.cli import doctor, equalise, identify, model_commands
+from gpsajax.cli import doctor, equalise, fitting, model_commands
 from gpsajax.errors import GpsajaxError
 
 app = typer.Typer(
@@ -20,7 +20,8 @@ app = typer.Typer(
 )
 for command in (
     equalise.equalise,
-    identify.identify,
+    fitting.identify,
+    fitting.regress,
     model_commands.predict,
     model_commands.score,
     model_commands.show,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpsajax.model.model import Model
+from gpsajax.model.model import Entry, Model
 from gpsajax.signals.alphabets import pam_levels
 
 _DIGITS = 5
@@ -21,26 +21,41 @@ def print_front(model: Model) -> None:
     """Size against error, with the chosen formula marked."""
     if not model.front:
         return
-    is_validated = any(entry.validation_error is not None for entry in model.front)
-    metric = "symbol error rate" if model.task == "equalise" else "free-run RMSE"
-    print(f"Front of size against {metric} (* is the choice):")
     rows = []
     for entry in model.front:
-        text = "; ".join(
-            line.split("[t] = ", 1)[1] for line in model.with_formula(entry.formula).equations(3)
-        )
-        checked = "diverged" if entry.validation_error is None else f"{entry.validation_error:.4g}"
-        rows.append(
-            [
-                f"{len(entry.formula)}{' *' * (entry.formula == model.formula)}",
-                f"{entry.training_error:.4g}",
-                *[checked] * is_validated,
-                text
-                if len(text) <= _PREVIEW_CHARACTERS
-                else f"{text[: _PREVIEW_CHARACTERS - 3]}...",
-            ]
-        )
-    print_table(["nodes", "training", *["validation"] * is_validated, "formula (rounded)"], rows)
+        text = "; ".join(model.with_formula(entry.formula).expressions(3))
+        text = text if len(text) <= _PREVIEW_CHARACTERS else f"{text[: _PREVIEW_CHARACTERS - 3]}..."
+        mark = " *" * (entry.formula == model.formula)
+        rows.append([f"{len(entry.formula)}{mark}", *_errors(model, entry).values(), text])
+    print(f"Front of size against {_metric(model)} (* is the choice):")
+    print_table(["nodes", *_errors(model, model.front[0]), "formula (rounded)"], rows)
+
+
+def print_beside_baseline(model: Model) -> None:
+    """The chosen formula's errors, and the best linear model's."""
+    if not model.baseline:
+        return
+    chosen = next(entry for entry in model.front if entry.formula == model.formula)
+    entries = {"this formula": chosen, "best linear model": model.baseline}
+    columns = _errors(model, chosen)
+    if len(columns) == 1:
+        print("Nothing was held out, so these are training errors:")
+    elif model.held_out == "cross-validation":
+        print("Each eighth of the data was held out in turn from a refit, though not from the search:")
+    rows = [[name, str(len(e.formula)), *_errors(model, e).values()] for name, e in entries.items()]
+    print_table([_metric(model), "nodes", *columns], rows)
+
+
+def _metric(model: Model) -> str:
+    metric = {"equalise": "symbol error rate", "identify": "free-run RMSE"}.get(model.task, "RMSE")
+    return f"{metric}, in units of each target's size" if len(model.outputs) > 1 else metric
+
+
+def _errors(model: Model, entry: Entry) -> dict[str, str]:
+    errors = {"training": entry.training_error}
+    if any(other.held_out_error is not None for other in model.front):
+        errors[model.held_out] = entry.held_out_error
+    return {name: "diverged" if error is None else f"{error:.4g}" for name, error in errors.items()}
 
 
 def print_formula(model: Model, *, is_exact: bool = False) -> None:

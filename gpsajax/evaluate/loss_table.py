@@ -12,10 +12,15 @@ LossFunction = Callable[[Any, Any, Any, Any], Any]
 
 @pytree
 class Loss:
-    """`function(m, output, target, parameter)` is the loss of one sample. `parameter` is traced."""
+    """`function(m, output, target, parameter)` is the loss of one sample.
+
+    With a `whitening` w, the output is first corrected by w times the last sample's error, so the
+    squared loss is that of e[t] - w e[t-1]. The parameter and the whitening are traced.
+    """
 
     function: LossFunction = static()
     parameter: ArrayLike = 1.0
+    whitening: ArrayLike | None = None
 
 
 def _squared(m: Any, output: Any, target: Any, _: Any) -> Any:

@@ -21,8 +21,10 @@ def losses(programs: Programs, gains: Array, rows: Array, loss: Loss) -> Array:
     """`[P, C]`, not finite where a tree blew up."""
     parameter = jnp.asarray(loss.parameter, gains.dtype)
 
-    def share(values: Array, row: Array) -> Array:
+    def share(values: Array, row: Array, last_errors: Array) -> Array:
         targets = row[machine.TARGETS :][: len(values), None]
+        if loss.whitening is not None:
+            values = values - jnp.asarray(loss.whitening, gains.dtype) * last_errors
         each = loss.function(jnp, values, targets, parameter)
         return weighted(jnp, each, values, row[machine.WEIGHT]).sum(axis=(0, 2))
 
@@ -31,17 +33,17 @@ def losses(programs: Programs, gains: Array, rows: Array, loss: Loss) -> Array:
 
 def outputs(programs: Programs, gains: Array, rows: Array) -> Array:
     """`[P, C, W, T, outputs]`."""
-    return _run(programs, gains, rows, lambda values, _: values, lambda y: y.transpose(2, 3, 0, 1))
+    return _run(programs, gains, rows, lambda values, *_: values, lambda y: y.transpose(2, 3, 0, 1))
 
 
 def _run(
     programs: Programs,
     gains: Array,
     rows: Array,
-    observe: Callable[[Array, Array], Array],
+    observe: Callable[[Array, Array, Array], Array],
     finish: Callable[[Array], Array],
 ) -> Array:
-    """For each tree, `finish` of the stack of `observe(values[outputs, C, W], row)` over time."""
+    """For each tree, `finish` of `observe(values[outputs, C, W], row, last errors)` over time."""
     vocabulary = programs.vocabulary
     population, capacity, chains = gains.shape
     rows = rows.transpose(1, 2, 0)
@@ -53,17 +55,20 @@ def _run(
         program, own_gains = tree
         own_gains = (own_gains * program.factors[:, None])[:, :, None]
 
-        def sample(ring: Array, t: Array) -> tuple[Array, Array]:
+        def sample(state: tuple[Array, Array], t: Array) -> tuple[tuple[Array, Array], Array]:
+            ring, last_errors = state
             recent = lax.dynamic_slice_in_dim(rows, t, span)
             ring, values = _execute(program, own_gains, ring, -t, recent, longest)
             row = recent[-1]
             targets = row[machine.TARGETS :][: vocabulary.outputs, None]
             cells = jnp.arange(vocabulary.outputs, dtype=jnp.int32) * program.output_cells - t
             fed = jnp.where(row[machine.IS_WARMUP] > 0, targets, values)
-            return ring.at[cells & program.ring_mask].set(fed), observe(values, row)
+            ring = ring.at[cells & program.ring_mask].set(fed)
+            return (ring, values - targets), observe(values, row, last_errors)
 
         time = jnp.arange(len(rows) - span + 1, dtype=jnp.int32)
-        return finish(lax.scan(sample, jnp.zeros(ring_shape, gains.dtype), time)[1])
+        ring = jnp.zeros(ring_shape, gains.dtype)
+        return finish(lax.scan(sample, (ring, ring[: vocabulary.outputs]), time)[1])
 
     numbers = _BATCH_NUMBERS.get(jax.default_backend(), _ACCELERATOR_BATCH_NUMBERS)
     batch = max(1, min(population, numbers // (ring_shape[0] * chains * windows)))

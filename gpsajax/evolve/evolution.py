@@ -14,6 +14,7 @@ from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import sampling
 from gpsajax.evolve.counts import Count
 from gpsajax.evolve.front import Front
+from gpsajax.evolve.grafts import Context
 from gpsajax.evolve.growth import Ramped, grow
 from gpsajax.evolve.light_keys import lighten
 from gpsajax.evolve.sampling import Palette
@@ -73,6 +74,7 @@ class Evolution:
     """The settings of a search.
 
     Individuals are ranked by log(loss) + parsimony * nodes + learning_cost * passes.
+    With `merging`, of those whose losses agree to about that share, all but the best rank last.
     """
 
     vocabulary: Vocabulary = static()
@@ -88,6 +90,9 @@ class Evolution:
     loss: Loss = SQUARED
     parsimony: ArrayLike = 0.0
     learning_cost: ArrayLike = 0.0
+    loss_floor: ArrayLike = 2.0**-126  # Smaller losses count as equal.
+    merging: ArrayLike | None = None
+    from_front: ArrayLike | None = None  # The share of parents that the front supplies.
     negated: ArrayLike = 0.0  # The share of the first population whose root's gain changes sign.
     backend: str = static("auto")
 
@@ -151,16 +156,19 @@ class Evolution:
         """One generation. A run that is not active stays as it is, and evaluates nothing."""
         parent_key, vary_key, gain_key, learn_key = jax.random.split(lighten(key), 4)
         staying, born = self.replacement.counts(self.population)
-        places = self.selection(sampling.uniform(parent_key, (2, born))) * self.population
-        ranks = jnp.minimum(places.astype(jnp.int32), self.population - 1)
-        mothers, fathers = (take(state.population.trees, rank) for rank in ranks)
-
-        def vary(key: Array, mother: Trees, father: Trees) -> Trees:
-            return self.variation(key, mother, father, self.vocabulary, self.palette)
-
-        trees = jax.vmap(vary)(jax.random.split(vary_key, born), mothers, fathers)
+        couples = self._parents(parent_key, state, born)
+        context = Context(
+            self.vocabulary, self.palette, windows, self.loss, state.constants, self.parsimony,
+            is_active, self.backend,
+        )  # fmt: skip
+        vary = jax.vmap(
+            lambda key, couple: self.variation(key, take(couple, 0), take(couple, 1), context)
+        )
+        trees, vary_costs = vary(jax.random.split(vary_key, born), couples)
         trees = scheme_named(self.scheme).at_birth(gain_key, trees)
-        children, cost = self._teach(learn_key, trees, state.constants, windows, is_active)
+        bars = self._bars(state, trees.nodes) if staying == self.population else jnp.inf
+        children, cost = self._teach(learn_key, trees, state.constants, windows, is_active, bars)
+        cost = cost.plus(Count.product(vary_costs, windows.samples).total())
 
         parents = take(state.population, slice(staying))
         pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), parents, children)
@@ -207,6 +215,26 @@ class Evolution:
 
         return lax.while_loop(has_budget, advance, state)
 
+    def _parents(self, key: Array, state: State, count: int) -> Trees:
+        """`[count, 2, L]`."""
+        places = self.selection(sampling.uniform(key, (2, count)).T) * self.population
+        ranks = jnp.minimum(places.astype(jnp.int32), self.population - 1)
+        parents = take(state.population.trees, ranks)
+        if self.from_front is None:
+            return parents
+        row_key, choice_key = jax.random.split(key)
+        front, is_undominated = state.front, state.front.is_undominated()
+        rows = sampling.weighted_index(row_key, is_undominated, ranks.shape)
+        takes_front = (
+            sampling.uniform(choice_key, ranks.shape) < self.from_front
+        ) & is_undominated.any()
+        return choose(takes_front, take(front.trees, rows), parents)
+
+    def _bars(self, state: State, nodes: Array) -> Array:
+        """The losses under which children of these sizes would join the population or the front."""
+        worst = self._scores(state.population).max()
+        return jnp.maximum(jnp.exp(worst - self.parsimony * nodes), state.front.bars()[nodes - 1])
+
     def _planted(self, trees: Trees, seeds: Trees) -> Trees:
         if seeds.capacity != self.max_nodes or len(seeds.ops) > self.population:
             raise OptionError(
@@ -218,12 +246,20 @@ class Evolution:
         return jax.tree.map(lambda field, new: field.at[: len(new)].set(new), trees, first)
 
     def _teach(
-        self, key: Array, trees: Trees, constants: Array, windows: Windows, is_active: ArrayLike
+        self,
+        key: Array,
+        trees: Trees,
+        constants: Array,
+        windows: Windows,
+        is_active: ArrayLike = True,
+        bars: ArrayLike = jnp.inf,
     ) -> tuple[Population, Count]:
         programs = lower(trees, self.vocabulary, constants)
-        is_live = jnp.broadcast_to(is_active, len(trees.ops))
+        is_live, bars = (jnp.broadcast_to(value, len(trees.ops)) for value in (is_active, bars))
         learner = self.learner if scheme_named(self.scheme).learns else NoLearning()
-        learned = learner(key, Lesson(trees, programs, windows, self.loss, is_live, self.backend))
+        learned = learner(
+            key, Lesson(trees, programs, windows, self.loss, is_live, bars, self.backend)
+        )
         cost = Count.product(programs.nodes, learned.passes).total().times(windows.samples)
         return Population(trees._replace(gains=learned.gains), *learned[1:]), cost
 
@@ -231,14 +267,19 @@ class Evolution:
         self, key: Array, trees: Trees, constants: Array, windows: Windows, generation: Array,
         spent: Count,
     ) -> State:  # fmt: skip
-        population, cost = self._teach(key, trees, constants, windows, True)
+        population, cost = self._teach(key, trees, constants, windows)
         front = Front.of(population.trees, population.losses)
         return State(self._best(population), front, constants, generation, spent.plus(cost))
 
+    def _scores(self, pool: Population) -> Array:
+        penalty = self.parsimony * pool.trees.nodes + self.learning_cost * pool.passes
+        return jnp.log(jnp.maximum(pool.losses, self.loss_floor)) + penalty
+
     def _best(self, pool: Population) -> Population:
-        # A perfect fit must not end the ranking by size.
-        losses = jnp.maximum(pool.losses, jnp.finfo(pool.losses.dtype).tiny)
-        scores = (
-            jnp.log(losses) + self.parsimony * pool.trees.nodes + self.learning_cost * pool.passes
-        )
+        scores = self._scores(pool)
+        if self.merging is not None:
+            kinds = jnp.round(jnp.log(jnp.maximum(pool.losses, self.loss_floor)) / self.merging)
+            order = jnp.lexsort((scores, kinds))
+            is_repeat = jnp.r_[False, kinds[order][1:] == kinds[order][:-1]]
+            scores = scores.at[order].add(jnp.where(is_repeat, 1e4, 0).astype(scores.dtype))
         return take(pool, jnp.argsort(scores)[: self.population])

@@ -31,8 +31,14 @@ class Front(NamedTuple):
         """The individual with the lowest loss, the smallest of equals, and that loss."""
         return take(self, jnp.argmin(self.losses))
 
+    def bars(self) -> Array:
+        """For each size, the lowest loss of that size or less."""
+        return jax.lax.cummin(self.losses)
+
+    def is_undominated(self) -> Array:
+        """Which rows beat every smaller one."""
+        return self.losses < jnp.roll(self.bars(), 1).at[0].set(jnp.inf)
+
     def formulas(self) -> list[Formula]:
         """The undominated rows on the host, smallest first."""
-        host = jax.device_get(self)
-        smaller = np.minimum.accumulate(np.concatenate([[np.inf], host.losses[:-1]]))
-        return unpack(take(host.trees, host.losses < smaller))
+        return unpack(take(jax.device_get(self.trees), np.asarray(self.is_undominated())))

@@ -8,10 +8,8 @@ from jax import Array, lax
 
 from gpsajax.evolve import sampling
 from gpsajax.evolve.growth import MAX_DEPTH, Percentage, grow
-from gpsajax.evolve.sampling import Palette
-from gpsajax.evolve.variation import Graft, widen
+from gpsajax.evolve.grafts import Context, Graft, widen
 from gpsajax.trees.tensors import Trees, choose, table_column
-from gpsajax.trees.vocabulary import Vocabulary
 
 _NEW_EXPRESSION_NODES = 63
 
@@ -30,9 +28,7 @@ class RandomWalk:
     mutation: float = 0.1
     percentage: float = 80.0
 
-    def __call__(
-        self, key: Array, mother: Trees, father: Trees, vocabulary: Vocabulary, palette: Palette
-    ) -> Graft:
+    def __call__(self, key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
         """Plan one child."""
         walk_key, choice_key, grow_key = jax.random.split(key, 3)
         luck = sampling.uniform(walk_key, (MAX_DEPTH, 2))
@@ -52,7 +48,7 @@ class RandomWalk:
             min(_NEW_EXPRESSION_NODES, mother.capacity),
             Percentage(self.percentage)(key),
         )
-        new = grow(grow_key, vocabulary, palette, branching, size)
+        new = grow(grow_key, context.vocabulary, context.palette, branching, size)
         new = widen(new._replace(gains=(new.ops != 0).astype(mother.gains.dtype)), mother.capacity)
         mutates = sampling.uniform(choice_key) < self.mutation
         return choose(mutates, Graft(cut, new, jnp.int32(0)), Graft(cut, father, root))

@@ -1,23 +1,39 @@
 """Random nodes of a vocabulary, and random positions in a tree."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+from gpsajax.errors import OptionError
 from gpsajax.pytree import pytree
 from gpsajax.trees.primitives import OPCODES, PRIMITIVES
-from gpsajax.trees.tensors import COLUMN_STEP, Trees
+from gpsajax.trees.tensors import COLUMN_STEP, Trees, take
 from gpsajax.trees.vocabulary import Vocabulary
 
 _LEAF_SHARES = {"x": 6.0, "y": 3.0, "stk": 1.0, "c": 1.0, "1": 1.0}
 
 
+class Stock(NamedTuple):
+    """Small ready-made trees `[M, S]`, and how often each is drawn."""
+
+    trees: Trees
+    weights: Array
+
+
 @pytree
 class Palette:
-    """How often each kind of node is drawn, by name. Functions that are not named have weight 1."""
+    """What new parts are drawn from.
+
+    `weights` says how often each kind of node is, by name; a function that is not named has 1.
+    New terms are products of `factors`. A subtree can take the place of a wrapper's last leaf.
+    """
 
     weights: dict[str, ArrayLike] | None = None
+    factors: Stock | None = None
+    wrappers: Stock | None = None
 
     def of(self, kinds: list[str]) -> Array:
         """The weights of these kinds."""
@@ -71,6 +87,14 @@ def random_functions(
     kinds = weighted_index(kind_key, palette.of(names) * is_allowed, shape)
     ops, variants, first = jnp.unstack(jnp.array(table, jnp.int32)[kinds], axis=-1)
     return ops, first + _below(variant_key, variants)
+
+
+def from_stock(key: Array, stock: Stock | None, dtype: DTypeLike) -> Trees:
+    """One of its trees."""
+    if stock is None:
+        raise OptionError("This operator needs a palette with factors and wrappers.")
+    tree = take(stock.trees, weighted_index(key, stock.weights))
+    return tree._replace(gains=tree.gains.astype(dtype))
 
 
 def random_node(key: Array, tree: Trees, among: ArrayLike = True) -> Array:

@@ -1,7 +1,6 @@
-"""Variation operators. Each only plans a graft, so a child costs one splice whichever is chosen."""
+"""The classic variation operators. Each only plans a graft, so a child costs one splice."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import dataclasses
 
 import jax
 import jax.numpy as jnp
@@ -11,32 +10,19 @@ from jax.typing import ArrayLike
 
 from gpsajax.errors import OptionError
 from gpsajax.evolve import sampling
+from gpsajax.evolve.grafts import Context, Graft, Operator, widen
 from gpsajax.evolve.growth import Ramped, grow
-from gpsajax.evolve.sampling import Palette
 from gpsajax.learn.draws import cauchy
 from gpsajax.pytree import pytree, static
-from gpsajax.trees.primitives import OPCODES, PRIMITIVES
+from gpsajax.trees.primitives import PRIMITIVES
 from gpsajax.trees.splice import splice
 from gpsajax.trees.tensors import Trees, table_column
-from gpsajax.trees.vocabulary import Vocabulary
 
 _BRANCH_NODES = 15
 _BRANCH_DEPTHS = Ramped(0, 3)
 
 
-class Graft(NamedTuple):
-    """The mother's subtree at `cut` gives way to the donor's at `root`."""
-
-    cut: Array
-    donor: Trees
-    root: Array
-
-
-# (key, mother, father, vocabulary, palette)
-Operator = Callable[[Array, Trees, Trees, Vocabulary, Palette], Graft]
-
-
-def crossover(key: Array, mother: Trees, father: Trees, *_: object) -> Graft:
+def crossover(key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
     """One of the father's subtrees that fits replaces one of the mother's, gains and all."""
     cut_key, root_key = jax.random.split(key)
     cut = sampling.random_node(cut_key, mother)
@@ -44,27 +30,26 @@ def crossover(key: Array, mother: Trees, father: Trees, *_: object) -> Graft:
     return Graft(cut, father, sampling.random_node(root_key, father, father.sizes <= room))
 
 
-def reproduction(key: Array, mother: Trees, *_: object) -> Graft:
+def reproduction(key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
     """A copy of the mother."""
     return Graft(jnp.int32(0), mother, jnp.int32(0))
 
 
-def subtree_mutation(
-    key: Array, mother: Trees, _: Trees, vocabulary: Vocabulary, palette: Palette
-) -> Graft:
+def subtree_mutation(key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
     """A new random subtree replaces one of the mother's."""
     cut_key, depth_key, grow_key = jax.random.split(key, 3)
-    size, dtype = min(_BRANCH_NODES, mother.capacity), mother.gains.dtype
-    branch = grow(grow_key, vocabulary, palette, _BRANCH_DEPTHS(depth_key), size, dtype=dtype)
+    branch = grow(
+        grow_key, context.vocabulary, context.palette, _BRANCH_DEPTHS(depth_key),
+        min(_BRANCH_NODES, mother.capacity), dtype=mother.gains.dtype,
+    )  # fmt: skip
     return Graft(
         sampling.random_node(cut_key, mother), widen(branch, mother.capacity), jnp.int32(0)
     )
 
 
-def point_mutation(
-    key: Array, mother: Trees, _: Trees, vocabulary: Vocabulary, palette: Palette
-) -> Graft:
+def point_mutation(key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
     """One node becomes another with the same children, and keeps its gain."""
+    vocabulary, palette = context.vocabulary, context.palette
     cut_key, leaf_key, function_key = jax.random.split(key, 3)
     cut = sampling.random_node(cut_key, mother)
     shape = jnp.stack([table_column(f, mother.ops[cut]) for f in ("operands", "coefficients")])
@@ -81,7 +66,7 @@ def point_mutation(
     return Graft(cut, mother._replace(ops=ops, numbers=numbers), cut)
 
 
-def hoist_mutation(key: Array, mother: Trees, *_: object) -> Graft:
+def hoist_mutation(key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
     """A subtree gives way to one of its own subtrees, so the tree shrinks."""
     cut_key, root_key = jax.random.split(key)
     cut, slot = sampling.random_node(cut_key, mother, mother.sizes > 1), jnp.arange(mother.capacity)
@@ -89,34 +74,13 @@ def hoist_mutation(key: Array, mother: Trees, *_: object) -> Graft:
     return Graft(cut, mother, sampling.random_node(root_key, mother, is_inside))
 
 
-def gain_mutation(key: Array, mother: Trees, *_: object) -> Graft:
+def gain_mutation(key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
     """One gain, a coefficient's perhaps, takes a Cauchy step."""
     node_key, step_key = jax.random.split(key)
     node = sampling.weighted_index(node_key, mother.ops != 0)
     step = 0.25 * cauchy(sampling.uniform(step_key) + 2.0**-24).astype(mother.gains.dtype)
     gains = mother.gains + jnp.where(jnp.arange(mother.capacity) == node, step, 0)
     return Graft(node, mother._replace(gains=gains), node)
-
-
-def term_mutation(
-    key: Array, mother: Trees, father: Trees, vocabulary: Vocabulary, palette: Palette
-) -> Graft:
-    """A subtree gains a new term with gain 0, so the child is born as good as its mother."""
-    cut, term, _ = subtree_mutation(key, mother, father, vocabulary, palette)
-    term = term._replace(gains=term.gains.at[0].set(0))
-    ops = jnp.array([OPCODES["+"], OPCODES["1"], OPCODES["1"]], jnp.int32)
-    frame = Trees(ops, 0 * ops, jnp.ones(3, mother.gains.dtype), jnp.array([3, 1, 1], jnp.int32))
-    if mother.capacity < frame.capacity or "+" not in vocabulary.functions:
-        return Graft(cut, mother, cut)
-    total, has_term = splice(widen(frame, mother.capacity), 2, term, 0)
-    total, has_both = splice(total, 1, mother, cut)
-    donor = jax.tree.map(lambda new, old: jnp.where(has_term & has_both, new, old), total, mother)
-    return Graft(cut, donor, jnp.where(has_term & has_both, 0, cut))
-
-
-def widen(tree: Trees, capacity: int) -> Trees:
-    """The same individual with more padding."""
-    return jax.tree.map(lambda field: jnp.pad(field, (0, capacity - len(field))), tree)
 
 
 @pytree
@@ -129,16 +93,21 @@ class Variation:
     rates: tuple[ArrayLike, ...] = (0.6, 0.1, 0.1, 0.05, 0.15)
 
     def __call__(
-        self, key: Array, mother: Trees, father: Trees, vocabulary: Vocabulary, palette: Palette
-    ) -> Trees:
-        """One child. If the graft would not fit, it is a copy of the mother."""
+        self, key: Array, mother: Trees, father: Trees, context: Context
+    ) -> tuple[Trees, Array]:
+        """One child, and its graft's cost. If the graft would not fit, it is a copy of the mother."""
         if len(self.rates) != len(self.operators):
             raise OptionError(f"Give one rate for each of the {len(self.operators)} operators.")
         choice_key, *keys = jax.random.split(key, len(self.operators) + 1)
-        grafts = [
-            operator(own_key, mother, father, vocabulary, palette)
-            for operator, own_key in zip(self.operators, keys, strict=True)
-        ]
         which = sampling.weighted_index(choice_key, jnp.array(self.rates))
+        grafts = [
+            operator(
+                keys[k],
+                mother,
+                father,
+                dataclasses.replace(context, is_chosen=(which == k) & context.is_chosen),
+            )
+            for k, operator in enumerate(self.operators)
+        ]
         graft = jax.tree.map(lambda *fields: jax.lax.select_n(which, *fields), *grafts)
-        return splice(mother, *graft)[0]
+        return splice(mother, *graft[:3])[0], graft.cost

@@ -14,17 +14,19 @@ from gpsajax.evaluate.tuned.interpreter import (
     DATASET,
     LIVE,
     NODES,
+    OWN_SETTINGS,
     RING,
     SETTINGS,
     STOPS,
+    WINDOW_TILES,
     build_interpreter,
 )
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
 from gpsajax.evaluate.tuned.launch import Launch
 from gpsajax.learn.annealing_rules import Rules, Schedule, goes_on, is_accepted, propose, step_bits
 
-# The settings are these, then a temperature and a scale for each step.
-_LOSS_PARAMETER, _ENOUGH, _PATIENCE, _SCHEDULE = range(4)
+# Settings. From the last one on, there is a temperature and a scale for each step.
+_ENOUGH, _PATIENCE, _SCHEDULE = range(OWN_SETTINGS, OWN_SETTINGS + 3)
 _FIGURES = 3  # Rows of the result after the gains.
 
 
@@ -33,14 +35,14 @@ def anneal_in_kernel(
 ) -> tuple[Array, ...]:
     """Each chain's best gains, their loss, its first loss and its steps; undefined if not live."""
     _, capacity, chains = launch.gains.shape
-    constant = jnp.array([loss.parameter, schedule.enough, schedule.patience])
     result = launch.run(
         build_annealing,
-        [loss.function, *rules],
+        loss,
         (capacity + _FIGURES, launch.chain_tiles * launch.tiling.chains),
-        jnp.concatenate([constant, jnp.stack(schedule[:2], axis=1).ravel()]),
+        rules=rules,
+        settings=[schedule.enough, schedule.patience, jnp.stack(schedule[:2], axis=1)],
         job_words=[seeds.view(np.int32), steps],
-        gain_tiles=3,
+        more_scratch=2 * capacity * launch.tiling.chains,
         passes=len(schedule.scales) + 1,
     )[:, :, :chains]
     return result[:, :capacity], *jnp.unstack(result[:, capacity:], axis=1)
@@ -129,7 +131,8 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
                         store(current, node * chains, gain)
                         store(best, node * row, gain)
                     set_gain(running, own_factors, node, gain)
-                new = simulate(scratch, program, job, 0, data, own_settings, sizes, result)
+                last = sizes[WINDOW_TILES]
+                new = simulate(scratch, program, job, 0, last, data, own_settings, sizes, result)
                 new = worst_if_nan(new)
                 if step >= 0:
                     is_taken = acceptance(loss, new, now, bits)

@@ -1,5 +1,6 @@
 """The one interface through which evolution fits gains, and its plainest learners."""
 
+import dataclasses
 from typing import NamedTuple, Protocol
 
 import jax
@@ -27,6 +28,7 @@ class Lesson:
     windows: Windows
     loss: Loss
     is_live: Array  # [P]
+    bars: Array  # [P]; a tree whose loss stays above this is of no use, so a learner may give up.
     backend: str = static()
 
 
@@ -59,6 +61,26 @@ class NoLearning:
             live=live, backend=lesson.backend,
         )[:, 0]  # fmt: skip
         return Learned(gains, loss, loss, live)
+
+
+@pytree
+class Chain:
+    """Learners one after another, each from where the last ended."""
+
+    learners: tuple[Learner, ...]
+
+    def __call__(self, key: Array, lesson: Lesson) -> Learned:
+        """See `Learner`."""
+        results: list[Learned] = []
+        for learner, own_key in zip(
+            self.learners, jax.random.split(key, len(self.learners)), strict=True
+        ):
+            results.append(learner(own_key, lesson))
+            lesson = dataclasses.replace(
+                lesson, trees=lesson.trees._replace(gains=results[-1].gains)
+            )
+        passes = jnp.sum(jnp.stack([result.passes for result in results]), axis=0, dtype=jnp.int32)
+        return results[-1]._replace(first_losses=results[0].first_losses, passes=passes)
 
 
 @pytree

@@ -19,16 +19,19 @@ from gpsajax.trees.infix_printer import quote, to_infix
 from gpsajax.trees.paper_notation import parse_paper
 from gpsajax.trees.primitives import CONSTANTS
 
-Task = Literal["identify", "equalise"]
+Task = Literal["identify", "equalise", "regress"]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One formula of the front. Errors are RMSEs, or an equaliser's symbol error rates."""
+    """A formula with its errors: RMSEs, or an equaliser's symbol error rates.
+
+    With several outputs, each one's error is relative to its size. None is unknown or diverged.
+    """
 
     formula: Formula
-    training_error: float
-    validation_error: float | None = None
+    training_error: float | None
+    held_out_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,15 @@ class Model:
     delay: int = 0
     alphabet: tuple[float, ...] = ()
     front: tuple[Entry, ...] = ()
+    baseline: Entry | None = None  # The best linear formula.
+    held_out: str = ""  # Where the entries' held-out errors come from.
     provenance: Provenance | None = None
 
     def __post_init__(self) -> None:
         names = [*self.inputs, *self.outputs]
         if not self.outputs or len(set(names)) < len(names):
             raise DataError(f"A model needs an output, and a name of its own for each of {names}.")
-        for formula in (self.formula, *(entry.formula for entry in self.front)):
+        for formula in (self.formula, *(e.formula for e in (*self.front, self.baseline) if e)):
             for node in validate(formula, len(self.outputs)):
                 if node.kind == "c" or (node.kind == "x" and node.column >= len(self.inputs)):
                     raise FormulaError(
@@ -96,11 +101,16 @@ class Model:
         """The formula's size. Gains are not nodes."""
         return len(self.formula)
 
+    def expressions(self, digits: int | None = None) -> list[str]:
+        """The right-hand sides of `equations`."""
+        has_time = self.task != "regress"
+        return to_infix(self.formula, self.inputs, self.outputs, digits=digits, has_time=has_time)
+
     def equations(self, digits: int | None = None) -> list[str]:
         """`name[t] = ...` for each output; exact, unless `digits` rounds the numbers."""
-        texts = to_infix(self.formula, self.inputs, self.outputs, digits=digits)
+        now, texts = "" if self.task == "regress" else "[t]", self.expressions(digits)
         return [
-            f"{quote(name)}[t] = {text}" for name, text in zip(self.outputs, texts, strict=True)
+            f"{quote(name)}{now} = {text}" for name, text in zip(self.outputs, texts, strict=True)
         ]
 
     def __str__(self) -> str:
@@ -167,7 +177,7 @@ class Model:
             raise DataError(f"There are {len(predicted)} rows of inputs but {len(y)} of outputs.")
         scored = slice(warmup, len(y) - self.delay)
         predicted, y = predicted[scored], y[scored]
-        figures: dict[str, Any] = {"nodes": self.nodes, "rows": len(y), "mode": _mode(horizon)}
+        figures: dict[str, Any] = {"nodes": self.nodes, "rows": len(y), "mode": self._mode(horizon)}
         if self.task == "equalise":
             decided, sent = (alphabets.places_of(side, self.alphabet) for side in (predicted, y))
             bits = metrics.bit_errors(decided, sent, len(self.alphabet))
@@ -195,9 +205,10 @@ class Model:
         soft = simulate(self.formula, np.pad(inputs, ((0, self.delay), (0, 0)), mode="edge"))
         return alphabets.nearest_places(soft[self.delay :], len(self.alphabet))
 
-
-def _mode(horizon: int | None) -> str:
-    return "free run" if horizon is None else f"{horizon} step{'s' * (horizon > 1)} ahead"
+    def _mode(self, horizon: int | None) -> str:
+        if self.task == "regress":
+            return "row by row"
+        return "free run" if horizon is None else f"{horizon} step{'s' * (horizon > 1)} ahead"
 
 
 def _fit_figures(predicted: np.ndarray, measured: np.ndarray) -> dict[str, float]:

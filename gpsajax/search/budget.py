@@ -43,6 +43,10 @@ class Budget:
             "the time limit": (self.elapsed + reserve) / self.seconds,
         }
 
+    def done(self, generations: int, evaluations: int, reserve: float = 0.0) -> float:
+        """The largest of the `shares`."""
+        return max(self.shares(generations, evaluations, reserve).values())
+
     def stop_reason(self, generations: int, evaluations: int, reserve: float = 0.0) -> str | None:
         """The first limit that has been reached, if any."""
         shares = self.shares(generations, evaluations, reserve)

@@ -7,22 +7,37 @@ import numpy as np
 from gpsajax.errors import DataError
 from gpsajax.model.model import Model
 from gpsajax.model.simulation import simulate
+from gpsajax.search import problem as problems
 from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Problem, starting_formulas, usable, vocabulary_for
+from gpsajax.search.problem import FILTERS, Island, Problem, usable
 from gpsajax.signals import alphabets
-from gpsajax.signals.linear_equalisers import Equalising, LinearEqualisers, aligned
-from gpsajax.signals.recordings import Recording
+from gpsajax.signals.least_squares import LeastSquares
+from gpsajax.signals.linear_equalisers import Equalising, LinearEqualisers, aligned, equaliser_terms
+from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
+from gpsajax.signals.scaling import Scaling
 from gpsajax.trees.formula import Formula, Node, scaled
 from gpsajax.trees.vocabulary import Vocabulary
 
 DEFAULT_SECONDS = 30.0
 
-_OPERATORS = ("+", "*", "tanh", "square", "decide")
-_MAX_NODES = 48
-_LAGS = 10
-_FEEDBACK = 4
+_OPERATORS = ("+", "*", "tanh", "square", "decide", *FILTERS)
+_MAX_NODES = 128
+_SPANS, _FEEDBACK = (10, 20, 40, 80, 128), 12
+_WINDOWS, _WINDOW_SAMPLES = 4, 4096
+_HELD_OUT_SHARE, _FEWEST_ROWS_TO_HOLD_OUT = 0.2, 500
 # With levels 2 apart, this mean squared error gives about one wrong symbol in two hundred.
 _COUNTABLE_ERROR = 0.14
+
+
+def hold_out(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Recording]]:
+    """Split the end off each recording that is long enough to spare it."""
+    ends = [
+        (r, round(r.samples * (1 - _HELD_OUT_SHARE)))
+        for r in recordings
+        if r.samples >= _FEWEST_ROWS_TO_HOLD_OUT
+    ]
+    short = [r for r in recordings if r.samples < _FEWEST_ROWS_TO_HOLD_OUT]
+    return [*(r.rows(0, end) for r, end in ends), *short], [r.rows(end) for r, end in ends]
 
 
 def equalisation_problem(
@@ -34,84 +49,146 @@ def equalisation_problem(
 ) -> tuple[Problem, dict[str, Model]]:
     """The problem, and by name the plain equalisers against which to judge the result."""
     alphabet = alphabets.alphabet_of(np.concatenate([r.targets for r in recordings]))
-    shortest = min(recording.samples for recording in (*recordings, *validation))
-    starts = starting_formulas(options, inputs, [output])
-    lags = min(_LAGS, shortest // 20) if options.lags is None else options.lags
-    feedback = min(_FEEDBACK, lags)
-    max_delay = lags if options.max_delay is None else options.max_delay
-    default = Vocabulary(_OPERATORS, len(inputs), 1, lags, feedback, constants=0)
-    vocabulary = vocabulary_for(options, default, starts)
-    warmup = max(vocabulary.input_lags, max_delay + vocabulary.output_lags)
-    if not inputs or shortest < warmup + max_delay + 2:
+    levels, shortest = len(alphabet), min(r.samples for r in (*recordings, *validation))
+    needed = 2 * ((options.lags or 0) + (options.max_delay or 0)) + 8
+    if not inputs or shortest < needed:
         raise DataError(
-            f"An equaliser needs a received column, and {warmup + max_delay + 2} rows for these "
-            "lags and delays. Give more data, or lower --lags and --max-delay."
+            f"An equaliser needs a received column and, for these lags and delays, {needed} rows. "
+            "Give more data, or lower --lags and --max-delay."
+        )
+    scaling = Scaling.of(recordings)._replace(targets=np.ones(1))
+
+    def prepared(recording: Recording) -> Recording:
+        places = alphabets.places_of(recording.targets, alphabet)
+        return scaling.apply(Recording(recording.inputs, alphabets.pam_levels(levels)[places]))
+
+    training = [prepared(recording) for recording in recordings]
+    lags, max_delay = _span(training, levels, options, shortest)
+    feedback = min(_FEEDBACK, lags)
+    starts = [
+        scaling.to_search_units(f) for f in problems.starting_formulas(options, inputs, [output])
+    ]
+    default = Vocabulary(_OPERATORS, len(inputs), 1, lags, feedback, constants=0)
+    vocabulary = problems.vocabulary_for(options, default, starts)
+    max_nodes = problems.size_limit(options, _MAX_NODES, starts, 1)
+
+    plain = LinearEqualisers(training, levels, lags, feedback, max_delay)
+    rivals = {"no equaliser": plain.best(0, 0), "linear": plain.best(lags, 0)}
+    rivals["decision feedback"] = plain.best(lags, feedback)
+    best = rivals["decision feedback" if "decide" in vocabulary.functions else "linear"]
+    delay = _delay_of(starts[0], training[0], max_delay) if starts else best.delay
+    warmup = max(vocabulary.input_lags, delay + vocabulary.output_lags)
+
+    def as_model(formula: Formula, delay: int) -> Model:
+        return Model(
+            "equalise",
+            tuple(inputs),
+            (output,),
+            scaling.to_user_units(formula),
+            warmup,
+            delay,
+            alphabet,
         )
 
-    def as_levels(recording: Recording) -> Recording:
-        places = alphabets.places_of(recording.targets, alphabet)
-        return Recording(recording.inputs, alphabets.pam_levels(len(alphabet))[places])
-
-    def as_model(equaliser: Equalising) -> Model:
-        formula, delay, _ = equaliser
-        return Model("equalise", tuple(inputs), (output,), formula, warmup, delay, alphabet)
-
-    training = [as_levels(recording) for recording in recordings]
-    plain = LinearEqualisers(training, len(alphabet), lags, feedback, max_delay)
-    linear, fed_back = plain.best(has_feedback=False), plain.best(has_feedback=True)
-    has_feedback = "decide" in vocabulary.functions
-    best = fed_back if has_feedback else linear
-    max_nodes = options.max_nodes or max([_MAX_NODES, *map(len, starts)])
-    delay = _delay_of(starts[0], training, max_delay, warmup) if starts else best.delay
-    noisy = _with_countable_errors(training, best, options.seed)
-    hardened = LinearEqualisers(noisy, len(alphabet), lags, feedback, max_delay)
-    fallbacks, seeds = (
-        usable(_seeds(source, delay, len(alphabet), max_nodes), vocabulary, max_nodes)
-        for source in (plain, hardened)
-    )
-
     training = [aligned(recording, delay) for recording in training]
+    searched = _with_countable_errors(training, best, options.seed)
+    terms = usable(equaliser_terms(len(inputs), lags, levels, feedback), vocabulary, 2)
+    fallbacks = usable(
+        _sparse_equalisers(terms, training, warmup, max_nodes), vocabulary, max_nodes
+    )
+    hard = _sparse_equalisers(terms, searched, warmup, max_nodes)
+    soft = [_with_soft_decisions(seed, levels) for seed in hard]
     problem = Problem(
-        as_model(Equalising(fallbacks[0], delay, best.error)),
+        as_model(fallbacks[0], delay),
+        scaling,
         training,
-        [aligned(recording, delay) for recording in noisy],
-        [aligned(as_levels(recording), delay) for recording in validation],
+        searched,
+        [aligned(prepared(recording), delay) for recording in validation],
+        _pieces(searched, warmup),
         vocabulary,
         max_nodes,
         starts,
-        seeds,
+        [Island(usable(seeds, vocabulary, max_nodes)) for seeds in (hard, soft)],
+        _leaves(best.formula, terms, feedback),
+        problems.size_penalty(total_samples(training), 0.001, 0.04),
     )
-    rivals = {"no equaliser": plain.unequalised(), "linear": linear, "decision feedback": fed_back}
-    return problem, {name: as_model(equaliser) for name, equaliser in rivals.items()}
+    return problem, {name: as_model(*rival[:2]) for name, rival in rivals.items()}
 
 
-def _seeds(plain: LinearEqualisers, delay: int, levels: int, max_nodes: int) -> list[Formula]:
-    """Sparse equalisers of every size, the richest first."""
-    seeds: list[Formula] = []
-    for has_feedback in (True, False):
-        problem = plain.at(delay, has_feedback=has_feedback)
-        order = problem.greedy_order((max_nodes + 1) // 2)
-        seeds += [problem.fit(sorted(order[:count])) for count in range(len(order), 0, -1)]
-    if levels == 2:
-        # Under tanh, a sample that is far on the right side costs nothing, as in an error count.
-        seeds += [(Node("tanh"), *scaled(_with_soft_decisions(seed), 4.0)) for seed in seeds]
-    return seeds
+def _span(
+    training: Sequence[Recording], levels: int, options: SearchOptions, shortest: int
+) -> tuple[int, int]:
+    """The fewest lags that do about as well as any, and the longest delay to try with them."""
+    inputs = training[0].inputs.shape[1]
+    most = min(total_samples(training) // (25 * inputs), shortest // 8, 512 // inputs)
+    spans = (
+        [span for span in _SPANS if span <= most] or [most]
+        if options.lags is None
+        else [options.lags]
+    )
+    max_delay = (
+        min(max(spans[-1], most), _SPANS[-1]) if options.max_delay is None else options.max_delay
+    )
+    feedback = min(_FEEDBACK, spans[0])
+    sample = spread_pieces(training, 2, 8192 + spans[-1] + max_delay)
+    plain = LinearEqualisers(sample, levels, spans[-1], feedback, max_delay)
+    errors = np.array([plain.errors(span, feedback) for span in spans]) + 1e-4
+    # More taps always fit the training symbols better, by about their share of them.
+    expected = errors.min(axis=1) * np.exp(2 * inputs * np.array(spans) / plain.rows)
+    chosen = int(np.argmax(expected <= 1.02 * expected.min()))
+    return spans[chosen], min(max_delay, int(errors[chosen].argmin()) + spans[chosen])
 
 
-def _with_soft_decisions(formula: Formula) -> Formula:
-    """Feed the output back as it is, for an output that already saturates at the levels."""
-    return tuple(
+def _sparse_equalisers(
+    terms: Sequence[Formula], recordings: Sequence[Recording], skip: int, max_nodes: int
+) -> list[Formula]:
+    """Greedy choices of taps, of every size, the richest first."""
+    problem = LeastSquares(terms, recordings, skip)
+    order = problem.greedy_order((max_nodes + 1) // 2)
+    return [problem.fit(sorted(order[:count])) for count in range(len(order), 0, -1)]
+
+
+def _with_soft_decisions(formula: Formula, levels: int) -> Formula:
+    """Feed the output back as it is, so that a doubtful decision does less harm.
+
+    With two levels it goes through tanh, under which a sample far on the right side costs nothing.
+    """
+    soft = tuple(
         node._replace(gain=before.gain) if before.kind == "decide" else node
         for before, node in zip((Node(""), *formula), formula, strict=False)
         if node.kind != "decide"
     )
+    return (Node("tanh"), *scaled(soft, 4.0)) if levels == 2 else soft
 
 
-def _delay_of(formula: Formula, recordings: Sequence[Recording], most: int, warmup: int) -> int:
+def _leaves(
+    equaliser: Formula, terms: Sequence[Formula], feedback: int
+) -> list[tuple[Formula, float]]:
+    """Samples with large taps are the likeliest to be worth a curve."""
+    taps = {(node.n, node.column): abs(node.gain) for node in equaliser if node.kind == "x"}
+    largest = max(taps.values()) or 1.0
+    received = [
+        (term, 0.02 + taps[term[0].n, term[0].column] / largest)
+        for term in terms
+        if term[0].kind == "x"
+    ]
+    outputs: list[Formula] = [(Node("y", 1.0, lag),) for lag in range(1, feedback + 1)]
+    fed_back = [*outputs, *(term for term in terms if term[0].kind == "decide")]
+    return [*received, *((term, 0.4 / term[-1].n) for term in fed_back)]
+
+
+def _pieces(recordings: Sequence[Recording], warmup: int) -> list[Recording]:
+    samples = total_samples(recordings)
+    if 2 * _WINDOWS * _WINDOW_SAMPLES < samples:
+        return spread_pieces(recordings, _WINDOWS, _WINDOW_SAMPLES)
+    return cut_up(recordings, max(-(-samples // _WINDOWS), 256), warmup)
+
+
+def _delay_of(formula: Formula, recording: Recording, most: int) -> int:
     """The delay at which a user's formula comes nearest to the symbols."""
-    soft = simulate(formula, recordings[0].inputs)[warmup:]
+    soft = simulate(formula, recording.inputs)
     misses = [
-        np.mean((soft - aligned(recordings[0], d).targets[warmup:]) ** 2) for d in range(most + 1)
+        np.mean((soft - aligned(recording, delay).targets)[most:] ** 2) for delay in range(most + 1)
     ]
     return int(np.argmin(misses))
 

@@ -1,86 +1,78 @@
-"""Run evolution on a problem until its budget ends."""
+"""Run evolution on a problem until its budget ends, and choose the model."""
 
 import dataclasses
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import jax
-import numpy as np
 
 import gpsajax
 from gpsajax.cache import cache_xla_programs
 from gpsajax.evaluate.backends import choose_backend
-from gpsajax.evolve.evolution import State
 from gpsajax.model.model import Model, Provenance
 from gpsajax.search import recipe
 from gpsajax.search.budget import Budget
-from gpsajax.search.finalists import choose_model
-from gpsajax.search.problem import Listener, Problem, Report
-from gpsajax.signals.cutting import to_windows
-from gpsajax.signals.recordings import spread_pieces
-from gpsajax.signals.scaling import Scaling
-from gpsajax.trees.formula import inline_constants
-from gpsajax.trees.tensors import pack
+from gpsajax.search.choice import Finalist, Judge, shortlist
+from gpsajax.search.islands import Islands
+from gpsajax.search.problem import Listener, Problem
+
+_CLOSING_SECONDS = 1.0  # To save, score and print the model.
+_REVIEW_SECONDS = 2.0
 
 
 def evolve_model(problem: Problem, budget: Budget, listener: Listener) -> Model:
     """Search, and choose among what was found."""
     cache_xla_programs()
-    with jax.default_device(jax.devices("cpu")[0] if budget.options.backend == "cpu" else None):
-        return _evolve(problem, budget, listener, choose_backend(budget.options.backend).name)
-
-
-def _evolve(problem: Problem, budget: Budget, listener: Listener, backend: str) -> Model:
-    options, task = budget.options, problem.baseline.task
-    scaling = Scaling.of(problem.searched)
-    if task == "equalise":
-        scaling = scaling._replace(targets=np.ones(1))
-    pieces = spread_pieces(problem.searched, recipe.WINDOWS, recipe.WINDOW_SAMPLES[task])
-    windows = to_windows(
-        [scaling.apply(p) for p in pieces], problem.baseline.warmup, is_fed=problem.is_fed
-    )
-    evolution = recipe.evolution_for(problem, options, backend)
-
-    given = [*problem.starts, problem.baseline.formula]
-    choose_model(problem, given, backend)  # Compiles, so that the real choice takes a known time.
-    started = time.monotonic()
-    choose_model(problem, (given * 2)[:2], backend)
-    reserve = 1.5 + 12 * (time.monotonic() - started)
-
-    count = max(evolution.population // 2, 1)
-    spread = np.unique(np.linspace(0, len(problem.seeds) - 1, count).astype(int))
-    seeds = [*problem.starts, *(problem.seeds[k] for k in spread)]
-    seeds = [scaling.to_search_units(seed) for seed in (seeds * count)[:count]]
-    first_key, key = jax.random.split(jax.random.key(options.seed))
-    state = evolution.init(first_key, windows, pack(seeds, problem.vocabulary, problem.max_nodes))
-
-    while True:
-        report = _report(state, budget)
-        listener(report)
-        if reason := budget.stop_reason(report.generation, report.evaluations, reserve):
-            break
-        state, _ = evolution.step(jax.random.fold_in(key, report.generation), state, windows)
-
-    constants = np.asarray(state.constants).tolist()
-    found = [scaling.to_user_units(inline_constants(f, constants)) for f in state.front.formulas()]
-    model = choose_model(problem, [*given, *found], backend)
+    options = budget.options
+    with _precise_on(options.backend), ThreadPoolExecutor(1) as beside:
+        backend = choose_backend(options.backend).name
+        judge = Judge(problem, backend, refits=options.scheme is None)
+        rehearsal = beside.submit(_rehearse, judge, problem, backend)
+        islands = Islands(problem, recipe.evolutions(problem, options, backend), options.seed)
+        reason = _evolve(islands, problem, judge, budget, listener)
+        rehearsal.result()
+        model = judge.choose(shortlist(problem, islands.fronts()))
+    counts = islands.generation, islands.evaluations
     provenance = Provenance(
-        options.seed, *report[:2], budget.elapsed, reason, backend, gpsajax.__version__
+        options.seed, *counts, budget.elapsed, reason, backend, gpsajax.__version__
     )
     return dataclasses.replace(model, provenance=provenance)
 
 
-def _report(state: State, budget: Budget) -> Report:
-    population = jax.device_get(state.population)
-    generation, evaluations = int(state.generation), int(state.evaluations.value())
-    structures = {row.tobytes() for row in np.concatenate(population.trees[:2], axis=1)}
-    return Report(
-        generation,
-        evaluations,
-        budget.elapsed,
-        float(population.losses.min()),
-        float(np.median(population.losses)),
-        float(population.fab.mean()),
-        float(np.count_nonzero(population.trees.ops) / len(population.losses)),
-        len(structures) / len(population.losses),
-        max(budget.shares(generation, evaluations).values()),
-    )
+@contextmanager
+def _precise_on(backend: str) -> Iterator[None]:
+    """JAX keeps both settings for each thread."""
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0] if backend == "cpu" else None):
+        yield
+
+
+def _rehearse(judge: Judge, problem: Problem, backend: str) -> None:
+    """Compile the final choice while evolution compiles, so that it later takes a known time."""
+    with _precise_on(backend):
+        judge.choose([Finalist(problem.scaling.to_search_units(problem.baseline.formula), 0.5)])
+
+
+def _evolve(
+    islands: Islands, problem: Problem, judge: Judge, budget: Budget, listener: Listener
+) -> str:
+    """Returns the reason for stopping."""
+    reserve, reported, done = _CLOSING_SECONDS, -1, 0.0
+    reviewed = None  # The time and the evaluations when the reserve was last worked out.
+    while True:
+        islands.advance(done)
+        evaluations, now = islands.evaluations, time.monotonic()
+        if islands.is_populated and islands.generation > reported:
+            listener(islands.report(budget))
+            reported = islands.generation
+        if islands.steps and (not reviewed or now > reviewed[0] + _REVIEW_SECONDS):
+            sizes = [len(finalist.formula) for finalist in shortlist(problem, islands.fronts())]
+            if reviewed:
+                rate = (evaluations - reviewed[1] + 1) / (now - reviewed[0])
+                reserve = _CLOSING_SECONDS + judge.effort(sizes) / rate
+            reviewed = time.monotonic(), evaluations
+        generation = islands.generation if islands.is_populated else -1
+        if reason := budget.stop_reason(generation, evaluations, reserve):
+            return reason
+        done = budget.done(islands.generation, evaluations, reserve)

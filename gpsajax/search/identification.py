@@ -2,37 +2,30 @@
 
 from collections.abc import Sequence
 
-from gpsajax.errors import DataError, OptionError
+import numpy as np
+
+from gpsajax.errors import DataError
 from gpsajax.model.model import Model
+from gpsajax.search import problem as problems
+from gpsajax.search import stock
 from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Problem, starting_formulas, usable, vocabulary_for
+from gpsajax.search.problem import FILTERS, Island, Problem, usable
 from gpsajax.signals.arx import arx_models
-from gpsajax.signals.least_squares import lagged_terms
+from gpsajax.signals.least_squares import term_values
 from gpsajax.signals.narx import polynomial_models
-from gpsajax.signals.recordings import Recording, spread_pieces
+from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.signals.scaling import Scaling
-from gpsajax.trees.formula import Node
+from gpsajax.signals.time_scales import correlation_time, dead_times
+from gpsajax.trees.formula import MAX_NODES, Formula, Node, scaled, sum_of
 from gpsajax.trees.vocabulary import Vocabulary
 
 DEFAULT_SECONDS = 60.0
+WHITENING = 0.8
 
-_OPERATORS = ("+", "*", "/", "tanh", "abs", "square")
-_MAX_NODES = 48
-_LAGS = 10
-_HELD_OUT_SHARE = 0.2
-_FEWEST_ROWS_TO_HOLD_OUT = 100
-
-
-def hold_out(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Recording]]:
-    """Split the end off each recording that is long enough to spare it."""
-    cuts = [
-        round(r.samples * (1 - _HELD_OUT_SHARE * (r.samples >= _FEWEST_ROWS_TO_HOLD_OUT)))
-        for r in recordings
-    ]
-    pairs = list(zip(recordings, cuts, strict=True))
-    return [r.rows(0, cut) for r, cut in pairs], [
-        r.rows(cut) for r, cut in pairs if cut < r.samples
-    ]
+_OPERATORS = ("+", "*", "/", "tanh", "sqrt", "abs", "square", "min", "max", *FILTERS)
+_NODES_FOR_EACH_OUTPUT = 100
+_LAGS, _LONGEST_DEAD_TIME, _WARMUP = 20, 100, 50
+_WINDOWS, _WINDOW_SAMPLES = 4, 512
 
 
 def identification_problem(
@@ -41,36 +34,135 @@ def identification_problem(
     outputs: Sequence[str],
     options: SearchOptions,
     validation: Sequence[Recording] = (),
-) -> tuple[Problem, Model]:
-    """The problem, and the best linear model of any size, against which to judge the result."""
-    shortest = min(recording.samples for recording in (*recordings, *validation))
-    starts = starting_formulas(options, inputs, outputs)
-    lags = max(min(_LAGS, shortest // 10), 1) if options.lags is None else options.lags
-    default = Vocabulary(_OPERATORS, len(inputs), len(outputs), lags, lags, constants=0)
-    vocabulary = vocabulary_for(options, default, starts)
-    warmup = max(vocabulary.input_lags, vocabulary.output_lags)
+) -> Problem:
+    """Find the lags and the windows, and seed five islands."""
+    scaling = Scaling.of(recordings)
+    training = [scaling.apply(recording) for recording in recordings]
+    samples, shortest = total_samples(training), min(r.samples for r in (*recordings, *validation))
+    starts = problems.starting_formulas(options, inputs, outputs)
+    input_lags, output_lags = _lags(training, options.lags, shortest)
+    longest = max((lags[-1] for lags in input_lags), default=0)
+    default = Vocabulary(_OPERATORS, len(inputs), len(outputs), longest, output_lags, constants=0)
+    vocabulary = problems.vocabulary_for(options, default, starts)
+    warmup = max(vocabulary.input_lags, vocabulary.output_lags, min(_WARMUP, shortest // 20))
     if shortest < warmup + 2:
         raise DataError(
             f"A recording has only {shortest} row(s), and lags up to {warmup} need {warmup + 2}. "
             "Give more rows, or lower --lags."
         )
-    max_nodes = options.max_nodes or max([_MAX_NODES * len(outputs), *map(len, starts)])
-    if max_nodes < len(outputs):
-        raise OptionError(f"{len(outputs)} targets need --max-nodes of {len(outputs)} or more.")
+    default_nodes = min(_NODES_FOR_EACH_OUTPUT * len(outputs), MAX_NODES // 2)
+    max_nodes = problems.size_limit(options, default_nodes, starts, len(outputs))
 
-    scaling = Scaling.of(recordings)
-    most_terms = (max_nodes // len(outputs) + 1) // 2
-    linear = arx_models([scaling.apply(r) for r in recordings], lags, lags, warmup, most_terms)
-    formulas = [scaling.to_user_units(model.formula) for model in linear]
-    seeds = usable([*formulas, (Node("1", 0.0),) * len(outputs)], vocabulary, max_nodes)
-    baseline = Model("identify", tuple(inputs), tuple(outputs), seeds[0], warmup)
-
-    terms = lagged_terms("y", len(outputs), range(1, lags + 1))
-    terms = sorted([*terms, *lagged_terms("x", len(inputs), range(lags + 1))], key=lambda t: t[0].n)
-    pieces = [scaling.apply(piece) for piece in spread_pieces(recordings, 8, 1024 + warmup)]
-    curved = map(scaling.to_user_units, polynomial_models(terms, pieces, warmup, max_nodes))
-    seeds += usable(list(curved), vocabulary, max_nodes)
-    problem = Problem(
-        baseline, recordings, recordings, validation, vocabulary, max_nodes, starts, seeds
+    # Each leaf, with how many samples it lies behind the newest one of its signal.
+    ages = {
+        Node("y", 1.0, n, o): n - 1 for n in range(1, output_lags + 1) for o in range(len(outputs))
+    }
+    ages |= {Node("x", 1.0, n, i): n - lags[0] for i, lags in enumerate(input_lags) for n in lags}
+    ages = dict(sorted(ages.items(), key=lambda item: item[1]))
+    terms: list[Formula] = [(leaf,) for leaf in ages]
+    sample = spread_pieces(training, 8, 4096 + warmup)
+    linear = arx_models(
+        sample, terms, list(ages.values()), warmup, (max_nodes // len(outputs) + 1) // 2
     )
-    return problem, baseline.with_formula(formulas[0])
+    linear = usable([*linear, stock.number(0) * len(outputs)], vocabulary, max_nodes)
+    curved = polynomial_models(terms, spread_pieces(training, 8, 1024 + warmup), warmup, max_nodes)
+    with_feedback = [*linear, *usable(curved, vocabulary, max_nodes)]
+
+    time_scale, rng = correlation_time(training), np.random.default_rng([options.seed, 2])
+    islands = [
+        Island(with_feedback, FILTERS, WHITENING),
+        Island(with_feedback, (), WHITENING),
+        Island(with_feedback),
+    ]
+    for _ in range(2 * bool(inputs)):
+        blocks = [_block_model(sample[0], input_lags, time_scale, rng) for _ in range(48)]
+        islands.append(Island(usable(blocks, vocabulary, max_nodes), ("y",)))
+    return Problem(
+        Model("identify", tuple(inputs), tuple(outputs), scaling.to_user_units(linear[0]), warmup),
+        scaling,
+        training,
+        training,
+        [scaling.apply(recording) for recording in validation],
+        _pieces(training, warmup, time_scale),
+        vocabulary,
+        max_nodes,
+        [scaling.to_search_units(start) for start in starts],
+        islands,
+        [((leaf,), _lag_weight(leaf, age)) for leaf, age in ages.items()],
+        problems.size_penalty(samples, 0.01, 0.04),
+        time_scale,
+    )
+
+
+def _lags(
+    training: Sequence[Recording], limit: int | None, shortest: int
+) -> tuple[list[range], int]:
+    """The lags of each input, which start near its dead time, and the longest lag of an output."""
+    inputs = training[0].inputs.shape[1]
+    span = (
+        max(min(_LAGS, total_samples(training) // 15, shortest // 4), 1)
+        if limit is None
+        else min(limit, _LAGS)
+    )
+    reach = min(_LONGEST_DEAD_TIME, shortest // 8) if limit is None else min(limit, shortest // 4)
+    late = (
+        dead_times(spread_pieces(training, 4, 1024 + reach), reach) if reach > 4 else [0] * inputs
+    )
+    firsts = [0 if dead_time < 4 else dead_time for dead_time in late]
+    if limit is None:
+        return [range(first, first + span + 1) for first in firsts], span
+    # All the lags asked for, unless they are so many that only those near the dead time are sane.
+    return [
+        range(0 if limit <= 2 * _LAGS else first, min(first + 2 * _LAGS, limit) + 1)
+        for first in firsts
+    ], span
+
+
+def _lag_weight(leaf: Node, age: int) -> float:
+    """Recent samples are likelier, and an input usually acts one sample late."""
+    return 1 / (1 + max(age - (leaf.kind == "x"), 0)) ** 1.5
+
+
+def _pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list[Recording]:
+    """A few windows of a long record. One that they would half cover is used whole."""
+    length, samples = max(_WINDOW_SAMPLES, 20 * time_scale), total_samples(training)
+    if 2 * _WINDOWS * (length + warmup) < samples:
+        return spread_pieces(training, _WINDOWS, length + warmup)
+    # Side by side, windows fill the lanes better than one long one.
+    return cut_up(training, max(-(-samples // _WINDOWS), 2 * _WINDOW_SAMPLES), warmup)
+
+
+def _block_model(
+    recording: Recording, input_lags: Sequence[range], time_scale: int, rng: np.random.Generator
+) -> Formula:
+    """For each input, random filters with perhaps a curve between them. A fit sets their gains."""
+
+    def filtered(signal: Formula) -> Formula:
+        for _ in range(rng.choice(3, p=[0.2, 0.5, 0.3])):
+            pace = min(np.exp(rng.uniform(-1, 1.5)) / time_scale, 1.5)
+            if rng.random() < 0.5:
+                signal = stock.lowpass(signal, 1 - np.exp(-pace))
+            else:
+                signal = stock.biquad(signal, np.exp(-pace * rng.uniform(0.2, 1)), pace)
+        return signal
+
+    def path(column: int) -> Formula:
+        leaf: Formula = (Node("x", 1.0, int(rng.choice(input_lags[column][:3])), column),)
+        values = term_values(leaf, recording)
+        signal = filtered(stock.centred(leaf, values))
+        if rng.random() < 0.6:
+            slope = 0.5 / (float(values.std()) or 1.0)
+            signal = (
+                Node("tanh"),
+                Node("+"),
+                *scaled(signal, slope),
+                *stock.number(rng.normal(0, 0.3)),
+            )
+        signal = filtered(signal)
+        return signal if signal[0].kind == "+" else scaled(signal, 0.0)
+
+    columns = rng.permutation(len(input_lags))[:3].tolist()
+    means = recording.targets.mean(axis=0)
+    return tuple(
+        node for mean in means for node in sum_of([*map(path, columns), stock.number(mean)])
+    )

@@ -4,31 +4,42 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpsajax.errors import FormulaError
+from gpsajax.errors import FormulaError, OptionError
 from gpsajax.model.model import Model
 from gpsajax.search.options import SearchOptions
 from gpsajax.signals.recordings import Recording
+from gpsajax.signals.scaling import Scaling
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.vocabulary import Vocabulary
+
+FILTERS = ("lowpass", "biquad")
+
+
+class Island(NamedTuple):
+    """A sub-population: its seeds, the kinds of node that it does without, and its residual."""
+
+    seeds: Sequence[Formula]
+    without: tuple[str, ...] = ()
+    whitening: float = 0.0
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Everything is in the user's units, but an equaliser's targets are aligned PAM levels."""
+    """But for the baseline, everything is scaled. An equaliser's targets are aligned PAM levels."""
 
-    baseline: Model  # What comes back if there is no time to search.
+    baseline: Model  # Linear. It comes back if there is no time to search.
+    scaling: Scaling
     training: Sequence[Recording]
     searched: Sequence[Recording]  # The training data, or a harder copy of it.
     validation: Sequence[Recording]
+    pieces: Sequence[Recording]  # The part of `searched` on which evolution runs.
     vocabulary: Vocabulary
     max_nodes: int
     starts: Sequence[Formula]  # The user's own.
-    seeds: Sequence[Formula]  # Best first.
-
-    @property
-    def is_fed(self) -> bool:
-        """Whether `y` is the measured output during a warm-up."""
-        return self.baseline.task != "equalise"
+    islands: Sequence[Island]
+    leaves: Sequence[tuple[Formula, float]]  # The signals that new terms read, and how often.
+    parsimony: float
+    time_scale: int = 1  # See `correlation_time`.
 
 
 class Report(NamedTuple):
@@ -39,9 +50,9 @@ class Report(NamedTuple):
     seconds: float
     best_loss: float
     median_loss: float
-    fab: float  # The population's mean fitness at birth.
-    size: float  # Its mean number of nodes.
-    diversity: float  # The share of its structures that are distinct.
+    fab: float  # The mean fitness at birth.
+    size: float  # The mean number of nodes.
+    diversity: float  # The share of the structures that are distinct.
     done: float  # The share of the budget that is used.
 
 
@@ -61,14 +72,24 @@ def starting_formulas(
     options: SearchOptions, inputs: Sequence[str], outputs: Sequence[str]
 ) -> list[Formula]:
     """Read the user's starting formulas."""
-    starts = [Model.from_text(text, inputs, outputs).formula for text in options.start]
-    for formula in starts:
-        if options.max_nodes is not None and len(formula) > options.max_nodes:
-            raise FormulaError(
-                f"A starting formula has {len(formula)} nodes, but --max-nodes is "
-                f"{options.max_nodes}. Raise the limit, or shorten the formula."
-            )
-    return starts
+    return [Model.from_text(text, inputs, outputs).formula for text in options.start]
+
+
+def size_limit(
+    options: SearchOptions, default: int, starts: Sequence[Formula], outputs: int
+) -> int:
+    """The most nodes that a formula may have."""
+    largest = max(map(len, starts), default=0)
+    if options.max_nodes is None:
+        return max(default, largest)
+    if largest > options.max_nodes:
+        raise FormulaError(
+            f"A starting formula has {largest} nodes, but --max-nodes is {options.max_nodes}. "
+            "Raise the limit, or shorten the formula."
+        )
+    if options.max_nodes < outputs:
+        raise OptionError(f"{outputs} targets need --max-nodes of {outputs} or more.")
+    return options.max_nodes
 
 
 def vocabulary_for(
@@ -90,3 +111,8 @@ def vocabulary_for(
     for formula in starts:
         vocabulary.check(formula)
     return vocabulary
+
+
+def size_penalty(samples: int, least: float, most: float) -> float:
+    """What a node must take off log(loss) to earn its place: more on a short record."""
+    return min(max(20 / samples, least), most)

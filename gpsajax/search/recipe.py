@@ -1,48 +1,152 @@
-"""The settings of evolution for a problem."""
+"""The settings of evolution on each island of a problem."""
+
+import dataclasses
+from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
-from gpsajax.evolve import variation
+from gpsajax.evaluate.loss_table import SQUARED
+from gpsajax.evaluate.windows import Windows
+from gpsajax.evolve import gentle_mutations, variation
 from gpsajax.evolve.evolution import Evolution
-from gpsajax.evolve.sampling import Palette
+from gpsajax.evolve.grafts import Operator
+from gpsajax.evolve.sampling import Palette, Stock
+from gpsajax.evolve.screening import Screened
 from gpsajax.evolve.selection import SteadyState, Tournament
-from gpsajax.learn.annealing_rules import Rules, fast_schedule, sparse_steps
+from gpsajax.learn.annealing_rules import fast_schedule
 from gpsajax.learn.learners import Annealing
+from gpsajax.learn.least_squares import LeastSquares
+from gpsajax.search import stock
 from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Problem
+from gpsajax.search.problem import Island, Problem
+from gpsajax.signals.cutting import rows_to_windows, to_windows
+from gpsajax.signals.recordings import Recording
+from gpsajax.trees.tensors import Trees, pack
 
-WINDOWS = 4
-WINDOW_SAMPLES = {"identify": 512, "equalise": 4096}
-PARSIMONY = 0.005
+# Below this share of the target's mean square, losses differ only by rounding.
+LOSS_FLOOR = 1e-20
 
-_VARIATION = variation.Variation(
-    (
-        variation.term_mutation,
-        variation.crossover,
-        variation.subtree_mutation,
-        variation.point_mutation,
-        variation.hoist_mutation,
-        variation.gain_mutation,
-    ),
-    (0.35, 0.15, 0.05, 0.1, 0.15, 0.2),
-)
+_RATES: dict[Operator, float] = {
+    Screened(): 0.58,
+    gentle_mutations.wrap_mutation: 0.12,
+    gentle_mutations.unwrap_mutation: 0.08,
+    gentle_mutations.factor_mutation: 0.05,
+    gentle_mutations.lag_mutation: 0.06,
+    variation.crossover: 0.04,
+    variation.point_mutation: 0.04,
+    variation.gain_mutation: 0.03,
+}
 
 
-def evolution_for(problem: Problem, options: SearchOptions, backend: str) -> Evolution:
-    """A steady-state search whose children anneal from their parents' gains."""
+def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
+    """Pieces of the problem's data, as its task runs them, in float64."""
+    model = problem.baseline
+    if model.task == "regress":
+        return rows_to_windows(pieces, np.float64)
+    return to_windows(pieces, model.warmup, is_fed=model.task != "equalise", dtype=np.float64)
+
+
+def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[Evolution]:
+    """One for each island. They differ only in traced settings, so they share their compiled code."""
     on_cpu = backend == "cpu" or jax.default_backend() == "cpu"
-    population = options.population or (64 if on_cpu else 2048)
-    schedule = fast_schedule(120, temperature=1e-6)._replace(scales=jax.numpy.full(120, 0.3))
-    return Evolution(
+    common = Evolution(
         problem.vocabulary,
-        Annealing(schedule, chains=4, rules=Rules(sparse_steps)),
-        population=population,
         max_nodes=problem.max_nodes,
-        scheme=options.scheme or "lamarckian",
-        palette=Palette({"+": 2.0, "*": 3.0, "/": 0.5, "decide": 0.0}),
-        variation=_VARIATION,
-        selection=Tournament(3),
-        replacement=SteadyState(max(population // 2, 1)),
-        parsimony=PARSIMONY,
+        parsimony=problem.parsimony,
         backend=backend,
     )
+    if options.scheme:
+        learner = Annealing(fast_schedule(100, temperature=0.01, scale=0.3), chains=8)
+        population = options.population or (64 if on_cpu else 4096)
+        common = dataclasses.replace(
+            common, learner=learner, population=population, scheme=options.scheme
+        )
+        return [
+            dataclasses.replace(common, palette=_palette(problem, island))
+            for island in problem.islands
+        ]
+
+    population = options.population or (48 if on_cpu else 512)
+    rates = {
+        op: rate
+        for op, rate in _RATES.items()
+        if "+" in problem.vocabulary.functions or op != Screened()
+    }
+    common = dataclasses.replace(
+        common,
+        learner=LeastSquares(),
+        population=population,
+        variation=variation.Variation(tuple(rates), tuple(rates.values())),
+        selection=Tournament(3.0),
+        replacement=SteadyState(max(population // 2, 1)),
+        loss_floor=LOSS_FLOOR,
+        merging=1e-3,
+        from_front=0.3,
+    )
+    parts = stock.factors(problem), stock.wrappers(problem)
+    packed = [_packed(problem, weighted) for weighted in parts]
+    return [
+        dataclasses.replace(
+            common,
+            palette=_palette(
+                problem,
+                island,
+                *(
+                    Stock(t, _weights(w, island, len(t.ops)))
+                    for t, w in zip(packed, parts, strict=True)
+                ),
+            ),
+            loss=dataclasses.replace(SQUARED, whitening=island.whitening),
+        )
+        for island in problem.islands
+    ]
+
+
+def seeds_of(problem: Problem, island: Island, population: int) -> Trees:
+    """The user's formulas, then an even choice of the island's. Rows left over are padding."""
+    room = max(population * 7 // 8 - len(problem.starts), 1)
+    spread = np.unique(
+        np.linspace(0, len(island.seeds) - 1, min(room, len(island.seeds))).astype(int)
+    )
+    formulas = [*problem.starts, *(island.seeds[k] for k in spread)][:population]
+    return padded(pack(formulas, problem.vocabulary, problem.max_nodes, np.float64), population)
+
+
+def padded(trees: Trees, rows: int) -> Trees:
+    """With empty rows added, so that the number of trees compiles nothing."""
+    return jax.device_put(jax.tree.map(lambda f: np.pad(f, ((0, rows - len(f)), (0, 0))), trees))
+
+
+def _palette(
+    problem: Problem, island: Island, factors: Stock | None = None, wrappers: Stock | None = None
+) -> Palette:
+    # Every island names the same kinds, so that their palettes have one shape.
+    weights = dict.fromkeys(problem.vocabulary.functions, 1.0) | {
+        "+": 3.0,
+        "*": 3.0,
+        "decide": 0.0,
+        "y": 3.0,
+    }
+    return Palette(
+        {kind: weight * (kind not in island.without) for kind, weight in weights.items()},
+        factors,
+        wrappers,
+    )
+
+
+def _packed(problem: Problem, parts: stock.Weighted) -> Trees:
+    trees = pack(
+        [formula for formula, _ in parts],
+        problem.vocabulary,
+        stock.LARGEST_PART,
+        np.float64,
+        trees=1,
+    )
+    return padded(trees, max(1 << (len(parts) - 1).bit_length(), 64))
+
+
+def _weights(parts: stock.Weighted, island: Island, rows: int) -> jax.Array:
+    weights = [w * all(node.kind not in island.without for node in formula) for formula, w in parts]
+    return jnp.asarray(np.pad(np.array(weights, np.float32), (0, rows - len(parts))))

@@ -1,50 +1,43 @@
 """Linear ARX models: the baseline of `identify`, and its first seeds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
+from gpsajax.signals.least_squares import CONSTANT, LeastSquares
 from gpsajax.signals.recordings import Recording, delayed
 from gpsajax.trees.formula import Formula, largest_n, trees_of
 
 
-class Linear(NamedTuple):
-    """A linear formula, and its mean squared error in a free run on the training data."""
-
-    formula: Formula
-    error: float
-
-
 def arx_models(
-    recordings: Sequence[Recording], input_lags: int, output_lags: int, warmup: int, most_terms: int
-) -> list[Linear]:
-    """Least-squares models with a constant, best first.
+    recordings: Sequence[Recording],
+    leaves: Sequence[Formula],
+    orders: Sequence[int],
+    warmup: int,
+    most_terms: int,
+) -> list[Formula]:
+    """Least-squares sums of a constant and the leaves, the best in a free run first.
 
-    They are the full model of each order, and the greedy choices of up to `most_terms` terms.
+    They are the full model of each order, which has the leaves of that order and below, and the
+    greedy choices of up to `most_terms` terms.
     """
-    inputs, outputs = (signals.shape[1] for signals in recordings[0])
-    terms = [
-        CONSTANT,
-        *lagged_terms("y", outputs, range(1, output_lags + 1)),
-        *lagged_terms("x", inputs, range(input_lags + 1)),
-    ]
-    problem = LeastSquares(terms, recordings, warmup)
-    greedy = [problem.greedy_order(most_terms, output) for output in range(outputs)]
+    outputs = range(recordings[0].targets.shape[1])
+    problem = LeastSquares([CONSTANT, *leaves], recordings, warmup)
+    greedy = [problem.greedy_order(most_terms, output) for output in outputs]
     counts = sorted({*range(1, min(most_terms, 8) + 1), *range(10, most_terms + 1, 3)})
-    subsets = [[order[:count] for order in greedy] for count in counts]
-    subsets += [
-        [[k for k, term in enumerate(terms) if term[0].n <= order]] * outputs
-        for order in range(max(input_lags, output_lags) + 1)
-    ]
-    formulas = {
-        tuple(node for o, subset in enumerate(chosen) for node in problem.fit(sorted(subset), o)): 0
+    subsets = [[sorted(order[:count]) for order in greedy] for count in counts]
+    for highest in sorted(set(orders)):
+        # An input's order counts from its lag 0, and an output's from its lag 1.
+        limits = [highest + (leaf[0].kind == "x") for leaf in leaves]
+        subsets.append(
+            [[0, *(k + 1 for k, order in enumerate(orders) if order <= limits[k])]] * len(outputs)
+        )
+    formulas = dict.fromkeys(
+        tuple(node for output in outputs for node in problem.fit(chosen[output], output))
         for chosen in subsets
-    }
-    models = [Linear(formula, _free_run_error(formula, recordings, warmup)) for formula in formulas]
-    return sorted(models, key=lambda model: (model.error, len(model.formula)))
+    )
+    return sorted(formulas, key=lambda f: (_free_run_error(f, recordings, warmup), len(f)))
 
 
 def free_run(formula: Formula, recording: Recording, warmup: int) -> np.ndarray:

@@ -23,6 +23,14 @@ def to_windows(
     return make_windows(inputs, targets, weights=weights, warmups=fed, lengths=lengths, dtype=dtype)
 
 
+def rows_to_windows(tables: Sequence[Recording], dtype: DTypeLike = np.float32) -> Windows:
+    """One window of one sample for each row."""
+    inputs, targets = (np.concatenate(side)[:, None] for side in zip(*tables, strict=True))
+    rows = np.arange(bucket(len(targets)))
+    kept = np.minimum(rows, len(targets) - 1)
+    return make_windows(inputs[kept], targets[kept], lengths=rows < len(targets), dtype=dtype)
+
+
 def bucket(size: int) -> int:
     """Round up to 2^k or 1.5 * 2^k, so that data of a like size shares its compiled code."""
     step = 1 << max((size - 1).bit_length() - 2, 0)

@@ -32,11 +32,15 @@ def term_values(term: Formula, recording: Recording) -> np.ndarray:
     return fold(term, value)[0]
 
 
+def weighted_sum(terms: Sequence[Formula], coefficients: np.ndarray) -> Formula:
+    """The tree that adds the terms, each times its coefficient."""
+    return sum_of([scaled(term, c) for term, c in zip(terms, coefficients.tolist(), strict=True)])
+
+
 class LeastSquares:
     """The terms and targets, reduced to a triangle once, so that any subset is fitted quickly.
 
-    The first `skip` rows of each recording are left out. `targets` are terms too: by default the
-    outputs at lag 0.
+    The first `skip` rows of each recording are left out.
     """
 
     def __init__(
@@ -44,10 +48,9 @@ class LeastSquares:
         terms: Sequence[Formula],
         recordings: Sequence[Recording],
         skip: int,
-        targets: Sequence[Formula] | None = None,
     ) -> None:
         self.terms = list(terms)
-        columns = [*terms, *(targets or lagged_terms("y", recordings[0].targets.shape[1], [0]))]
+        columns = [*terms, *lagged_terms("y", recordings[0].targets.shape[1], [0])]
         memory = largest_n([node for term in columns for node in term], "x", "y")
         triangle, self.rows = np.zeros((0, len(columns))), 0
         for recording in recordings:
@@ -61,18 +64,24 @@ class LeastSquares:
         self._norms = np.linalg.norm(self._columns, axis=0)
         self._norms[self._norms == 0] = 1
 
-    def solve(self, subset: Sequence[int], target: int = 0) -> tuple[np.ndarray, float]:
-        """The coefficients of these terms, and the mean squared error that they leave."""
+    def solve(
+        self, subset: Sequence[int], target: int = 0, *, of_term: int | None = None
+    ) -> tuple[np.ndarray, float]:
+        """These terms' coefficients for a target or another term, and the mean squared error left."""
         subset = list(subset)
-        columns, wanted = self._columns[:, subset] / self._norms[subset], self._targets[:, target]
+        columns = self._columns[:, subset] / self._norms[subset]
+        wanted = self._targets[:, target] if of_term is None else self._columns[:, of_term]
         solution = np.linalg.lstsq(columns, wanted, rcond=1e-11)[0]
         miss = columns @ solution - wanted
         return solution / self._norms[subset], float(miss @ miss) / self.rows
 
     def fit(self, subset: Sequence[int], target: int = 0) -> Formula:
         """The sum of these terms that best gives the target."""
-        coefficients = self.solve(subset, target)[0].tolist()
-        return sum_of([scaled(self.terms[k], c) for k, c in zip(subset, coefficients, strict=True)])
+        return weighted_sum([self.terms[k] for k in subset], self.solve(subset, target)[0])
+
+    def unexplained(self, count: int) -> np.ndarray:
+        """Columns with the inner products that the terms have after the first `count` are fitted out."""
+        return self._columns[count:]
 
     def greedy_order(self, most: int, target: int = 0) -> list[int]:
         """Up to `most` terms, each the one that removes the most error after those before it."""

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
+import numpy as np
+
+from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms, weighted_sum
 from gpsajax.signals.recordings import Recording, delayed
 from gpsajax.trees.formula import Formula, Node
 
@@ -21,8 +23,16 @@ def aligned(recording: Recording, delay: int) -> Recording:
     return Recording(recording.inputs, delayed(recording.targets, delay))
 
 
+def equaliser_terms(inputs: int, lags: int, levels: int, feedback: int) -> list[Formula]:
+    """A constant, the received lags 0 to `lags`, and `feedback` past decisions."""
+    decisions = [
+        (Node("decide", n=levels), *y) for y in lagged_terms("y", 1, range(1, feedback + 1))
+    ]
+    return [CONSTANT, *lagged_terms("x", inputs, range(lags + 1)), *decisions]
+
+
 class LinearEqualisers:
-    """Equalisers on the received lags 0 to `lags` and on `feedback` past decisions.
+    """Equalisers of any span, feedback and delay up to the given ones, from one reduction.
 
     The recordings' targets are PAM with `levels` levels.
     """
@@ -30,41 +40,43 @@ class LinearEqualisers:
     def __init__(
         self, recordings: Sequence[Recording], levels: int, lags: int, feedback: int, max_delay: int
     ) -> None:
-        self._recordings, self._feedback, self._delays = recordings, feedback, range(max_delay + 1)
-        self._forward = [
-            CONSTANT,
-            *lagged_terms("x", recordings[0].inputs.shape[1], range(lags + 1)),
-        ]
-        self._decisions = [
-            (Node("decide", n=levels), *term)
-            for term in lagged_terms("y", 1, range(1, feedback + 1))
-        ]
-        # One reduction serves every delay: the symbols at all lags are both terms and targets.
+        self._inputs, self._levels, self._max_delay = (
+            recordings[0].inputs.shape[1],
+            levels,
+            max_delay,
+        )
+        forward = equaliser_terms(self._inputs, lags, levels, 0)
+        # The symbols at all lags are terms, and can stand as targets.
+        self._first_symbol = len(forward)
         symbols = lagged_terms("y", 1, range(max_delay + feedback + 1))
-        self._skip = max(lags, max_delay + feedback)
-        self._all = LeastSquares([*self._forward, *symbols], recordings, self._skip, symbols)
+        self._all = LeastSquares([*forward, *symbols], recordings, max(lags, max_delay + feedback))
 
-    def unequalised(self) -> Equalising:
-        """The newest received sample alone, with a gain and an offset, at its best delay."""
-        columns = range(1, self._recordings[0].inputs.shape[1] + 1)
-        choices = [([0, column], delay) for column in columns for delay in self._delays]
-        subset, delay = min(choices, key=lambda choice: self._all.solve(*choice)[1])
-        return Equalising(self._all.fit(subset, delay), delay, self._all.solve(subset, delay)[1])
+    @property
+    def rows(self) -> int:
+        """How many symbols are fitted."""
+        return self._all.rows
 
-    def best(self, *, has_feedback: bool) -> Equalising:
-        """The equaliser with all its taps, at the delay that leaves the least training error."""
-        count, taps = len(self._forward), self._feedback * has_feedback
-        errors = [
-            self._all.solve([*range(count), *range(count + d + 1, count + d + 1 + taps)], d)[1]
-            for d in self._delays
-        ]
+    def errors(self, lags: int, feedback: int) -> np.ndarray:
+        """The training error at each delay."""
+        rest = self._all.unexplained(1 + self._inputs * (lags + 1))[:, self._first_symbol :]
+        errors = []
+        for delay in range(self._max_delay + 1):
+            past, symbol = rest[:, delay + 1 : delay + 1 + feedback], rest[:, delay]
+            errors.append(
+                np.sum((symbol - past @ np.linalg.lstsq(past, symbol, rcond=1e-9)[0]) ** 2)
+            )
+        return np.array(errors) / self.rows
+
+    def best(self, lags: int, feedback: int) -> Equalising:
+        """The equaliser with all these taps, at the delay that leaves the least training error."""
+        errors = self.errors(lags, feedback)
         # With feedback the error is flat beyond some delay, and a shorter delay is worth more.
-        enough = min(errors) * (1.002 if has_feedback else 1) + 1e-20
-        delay = next(d for d in self._delays if errors[d] <= enough)
-        problem = self.at(delay, has_feedback=has_feedback)
-        return Equalising(problem.fit(range(len(problem.terms))), delay, errors[delay])
-
-    def at(self, delay: int, *, has_feedback: bool) -> LeastSquares:
-        """The fitting problem at one delay, from which sparser equalisers can be drawn."""
-        terms = [*self._forward, *(self._decisions if has_feedback else [])]
-        return LeastSquares(terms, [aligned(r, delay) for r in self._recordings], self._skip)
+        delay = int(np.argmax(errors <= errors.min() * (1.002 if feedback else 1) + 1e-20))
+        terms, target = (
+            equaliser_terms(self._inputs, lags, self._levels, feedback),
+            self._first_symbol + delay,
+        )
+        subset = [*range(len(terms) - feedback), *range(target + 1, target + 1 + feedback)]
+        return Equalising(
+            weighted_sum(terms, self._all.solve(subset, of_term=target)[0]), delay, errors[delay]
+        )

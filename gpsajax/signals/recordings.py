@@ -1,6 +1,7 @@
 """A stretch of measured signals."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> l
 
     If those would cover half of the data or more, it returns the recordings whole.
     """
-    total = sum(recording.samples for recording in recordings)
+    total = total_samples(recordings)
     if 2 * count * length >= total:
         return list(recordings)
     ends = np.cumsum([recording.samples for recording in recordings])
@@ -46,3 +47,18 @@ def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> l
         start = max(min(start, recording.samples - length), 0)
         pieces.append(recording.rows(start, start + length))
     return pieces
+
+
+def cut_up(recordings: Sequence[Recording], length: int, overlap: int) -> list[Recording]:
+    """All the data, in even pieces of at most `length` samples after an `overlap` with the last."""
+    pieces = []
+    for recording in recordings:
+        count = max(-(-(recording.samples - overlap) // length), 1)
+        ends = np.linspace(overlap, recording.samples, count + 1).astype(int)
+        pieces += [recording.rows(start - overlap, stop) for start, stop in pairwise(ends.tolist())]
+    return pieces
+
+
+def total_samples(recordings: Sequence[Recording]) -> int:
+    """Over all the recordings."""
+    return sum(recording.samples for recording in recordings)

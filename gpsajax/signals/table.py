@@ -40,10 +40,18 @@ class Table:
                 )
         return result
 
-    def default_inputs(self, targets: Sequence[str]) -> list[str]:
-        """Every other column, but for text, time stamps and row counters."""
+    def default_inputs(self, targets: Sequence[str], *, has_time: bool) -> list[str]:
+        """Every other column, but for text, time stamps and row counters.
+
+        In a table with no time, a column that rises evenly may be a grid of settings. It is left
+        out only if it counts the rows and is not the only input.
+        """
         others = [name for name in self.names if name not in targets and name]
-        return [name for name in others if _is_signal(self._column(name))]
+        values = {name: np.array([_number(cell) for cell in self._column(name)]) for name in others}
+        numeric = [name for name in others if np.isfinite(values[name]).mean() > 0.5]
+        if has_time:
+            return [name for name in numeric if not _rises_evenly(values[name])]
+        return [name for name in numeric if not _counts_rows(values[name])] or numeric
 
     def _column(self, name: str) -> Sequence[str]:
         if self.names.count(name) > 1:
@@ -86,9 +94,10 @@ def _number(cell: str) -> float:
         return np.nan
 
 
-def _is_signal(cells: Sequence[str]) -> bool:
-    values = np.array([_number(cell) for cell in cells])
-    if np.isfinite(values).mean() <= 0.5:
-        return False
-    steps = np.diff(values)
-    return not (len(steps) > 1 and steps.min() > 0 and np.ptp(steps) < 0.5 * steps.mean())
+def _rises_evenly(values: np.ndarray) -> bool:
+    steps = np.diff(np.nan_to_num(values, posinf=0, neginf=0))
+    return len(steps) > 1 and steps.min() > 0 and np.ptp(steps) < 0.5 * steps.mean()
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))

@@ -93,16 +93,17 @@ def largest_n(formula: Sequence[Node], *kinds: str) -> int:
     return max((node.n for node in formula if node.kind in kinds), default=0)
 
 
-def validate(formula: Sequence[Node], outputs: int = 1) -> Formula:
-    """Return the formula, or raise `FormulaError` unless it is `outputs` whole, valid trees."""
+def validate(formula: Sequence[Node], outputs: int = 1, trees: int | None = None) -> Formula:
+    """Return the formula, or raise `FormulaError`. By default it must have a tree for each output."""
+    trees = trees or outputs
     if len(formula) > MAX_NODES:
         raise FormulaError(f"The formula has {len(formula)} nodes; the limit is {MAX_NODES}.")
     for node in formula:
         _validate_node(node, outputs)
     roots = fold(formula, _validate_children)
-    if len(roots) != outputs:
+    if len(roots) != trees:
         raise FormulaError(
-            f"The nodes make {len(roots)} tree(s), not {outputs}. "
+            f"The nodes make {len(roots)} tree(s), not {trees}. "
             "Check the number of arguments of each function."
         )
     if "k" in roots:

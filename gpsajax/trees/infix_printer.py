@@ -39,6 +39,7 @@ def to_infix(
     outputs: Sequence[str] = ("y",),
     *,
     digits: int | None = None,
+    has_time: bool = True,
     constants: Sequence[float] = CONSTANTS,
 ) -> list[str]:
     """One expression for each output. Numbers are exact unless `digits` rounds them."""
@@ -52,7 +53,7 @@ def to_infix(
             return _Text(number(size), _ATOM, is_negative)
         if node.kind in ("x", "y"):
             name = quote((inputs if node.kind == "x" else outputs)[node.column])
-            text = _Text(f"{name}[t-{node.n}]" if node.n else f"{name}[t]", _ATOM)
+            text = _Text(f"{name}[t-{node.n}]" if node.n else name + "[t]" * has_time, _ATOM)
         else:
             text = _operation(node, children)
         if number(node.gain) == "1":

@@ -6,7 +6,7 @@ branch on its arguments: use `m.where`.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Primitive(NamedTuple):
@@ -15,6 +15,9 @@ class Primitive(NamedTuple):
     `apply` takes `m`, the operands, the node's N if it has variants, its coefficients and its
     states. It returns the result, or `(result, *new_states)` if it has states. States start at 0.
     Only a node with one operand can have variants, coefficients or states.
+
+    `scaling` says which gains are redundant: a "sum"'s own gain does what its operands' can, and a
+    "product"'s operands' gains do what its own can.
     """
 
     name: str
@@ -23,6 +26,7 @@ class Primitive(NamedTuple):
     variants: range = range(0)
     coefficients: int = 0
     states: int = 0
+    scaling: Literal["sum", "product", "other"] = "other"
 
     @property
     def arity(self) -> int:
@@ -57,31 +61,33 @@ TABLE = (
     Primitive("y"),
     Primitive("stk"),
     Primitive("k"),  # A coefficient of its parent. Its value is its gain.
-    Primitive("+", 2, lambda m, a, b: a + b),
-    Primitive("-", 2, lambda m, a, b: a - b),
-    Primitive("*", 2, lambda m, a, b: a * b),
-    Primitive("/", 2, lambda m, a, b: a / b),
-    Primitive("*2", 1, lambda m, a: a * 2),
-    Primitive("/2", 1, lambda m, a: a * 0.5),
+    Primitive("+", 2, lambda m, a, b: a + b, scaling="sum"),
+    Primitive("-", 2, lambda m, a, b: a - b, scaling="sum"),
+    Primitive("*", 2, lambda m, a, b: a * b, scaling="product"),
+    Primitive("/", 2, lambda m, a, b: a / b, scaling="product"),
+    Primitive("*2", 1, lambda m, a: a * 2, scaling="product"),
+    Primitive("/2", 1, lambda m, a: a * 0.5, scaling="product"),
     Primitive("+1", 1, lambda m, a: a + 1),
     Primitive("-1", 1, lambda m, a: a - 1),
     Primitive("nl", 1, lambda m, a, n: m.tanh((n + 1) * 0.5 * a), variants=range(10)),
-    Primitive("Z", 1, lambda m, a, held: (held, a), states=1),
-    Primitive("psh", 1, lambda m, a, _: (a, a), states=1),  # `stk` reads this state's past.
+    Primitive("Z", 1, lambda m, a, held: (held, a), states=1, scaling="product"),
+    Primitive(
+        "psh", 1, lambda m, a, _: (a, a), states=1, scaling="product"
+    ),  # `stk` reads this state's past.
     Primitive("tanh", 1, lambda m, a: m.tanh(a)),
     Primitive("sin", 1, lambda m, a: m.sin(a)),
     Primitive("cos", 1, lambda m, a: m.cos(a)),
     Primitive("exp", 1, lambda m, a: m.exp(a)),
     Primitive("log", 1, lambda m, a: m.log(a)),
-    Primitive("sqrt", 1, lambda m, a: m.sqrt(a)),
-    Primitive("abs", 1, lambda m, a: m.abs(a)),
-    Primitive("square", 1, lambda m, a: a * a),
-    Primitive("sign", 1, lambda m, a: m.sign(a)),
-    Primitive("min", 2, lambda m, a, b: m.minimum(a, b)),
-    Primitive("max", 2, lambda m, a, b: m.maximum(a, b)),
-    Primitive("decide", 1, _decide, variants=range(2, 17)),
-    Primitive("lowpass", 1, _lowpass, coefficients=1, states=1),
-    Primitive("biquad", 1, _biquad, coefficients=4, states=2),
+    Primitive("sqrt", 1, lambda m, a: m.sqrt(a), scaling="product"),
+    Primitive("abs", 1, lambda m, a: m.abs(a), scaling="product"),
+    Primitive("square", 1, lambda m, a: a * a, scaling="product"),
+    Primitive("sign", 1, lambda m, a: m.sign(a), scaling="product"),
+    Primitive("min", 2, lambda m, a, b: m.minimum(a, b), scaling="sum"),
+    Primitive("max", 2, lambda m, a, b: m.maximum(a, b), scaling="sum"),
+    Primitive("decide", 1, _decide, variants=range(2, 17), scaling="product"),
+    Primitive("lowpass", 1, _lowpass, coefficients=1, states=1, scaling="product"),
+    Primitive("biquad", 1, _biquad, coefficients=4, states=2, scaling="product"),
 )
 
 PRIMITIVES = {row.name: row for row in TABLE[1:]}

@@ -47,7 +47,7 @@ def table_column(field: str, ops: Array) -> Array:
     return jnp.take(column, ops, mode="clip")
 
 
-def take(batch: PyTree, which: Array | int | slice) -> PyTree:
+def take(batch: PyTree, which: Array | np.ndarray | int | slice) -> PyTree:
     """Index the first axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[which], batch)
 
@@ -66,8 +66,10 @@ def pack(
     vocabulary: Vocabulary,
     capacity: int | None = None,
     dtype: DTypeLike = np.float32,
+    *,
+    trees: int | None = None,
 ) -> Trees:
-    """Check formulas and pad them to `[len(formulas), capacity]`."""
+    """Check formulas and pad them to `[len(formulas), capacity]`. See `validate` for `trees`."""
     capacity = capacity or max(map(len, formulas))
     if capacity > MAX_NODES:
         raise FormulaError(f"Trees can have at most {MAX_NODES} nodes, not {capacity}.")
@@ -79,7 +81,7 @@ def pack(
             raise FormulaError(
                 f"A formula has {len(formula)} nodes, but the limit is {capacity}. Raise the limit."
             )
-        live = row, slice(len(vocabulary.check(formula)))
+        live = row, slice(len(vocabulary.check(formula, trees)))
         ops[live] = [OPCODES[node.kind] for node in formula]
         numbers[live] = [node.column * COLUMN_STEP + node.n for node in formula]
         gains[live] = [node.gain for node in formula]

@@ -70,9 +70,9 @@ class Vocabulary:
             return node.column < leaves[0] and node.n in leaves[1]
         return node.kind == "k" or node.kind in self.functions
 
-    def check(self, formula: Formula) -> Formula:
+    def check(self, formula: Formula, trees: int | None = None) -> Formula:
         """Return the formula, or raise `FormulaError` unless it is valid in this vocabulary."""
-        for node in validate(formula, self.outputs):
+        for node in validate(formula, self.outputs, trees):
             if not self.holds(node):
                 what = f"operator '{node.kind}'"
                 if node.kind not in FUNCTIONS:

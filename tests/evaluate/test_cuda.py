@@ -17,8 +17,8 @@ from tests.evaluate.cases import EVERYTHING, check_against_oracle, random_case
 
 SQUARED = gp.LOSSES["squared"].function
 KINDS = {
-    "losses": (kernels.build_evaluation, (SQUARED,)),
-    "outputs": (kernels.build_evaluation, ()),
+    "losses": (kernels.build_losses, (SQUARED,)),
+    "outputs": (kernels.build_outputs, (SQUARED,)),
     "annealing": (build_annealing, (SQUARED, *gp.Rules())),
 }
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import llvmlite.binding
 import numba
+import numpy as np
 from jax import Array
 from numba import types
 
@@ -41,7 +42,7 @@ class CpuHost:
 
     def tiling(self, population: int, chains: int, windows: int, cells: int, bytes_: int) -> Tiling:
         """The tile that needs the least time, padding and decoding counted."""
-        register = _register_bytes() // bytes_
+        register = register_bytes() // bytes_
 
         def cost(tile: tuple[int, int]) -> tuple[float, bool, int]:
             passes = ceil_div(chains, tile[0]) * ceil_div(windows, tile[1])
@@ -74,14 +75,18 @@ class CpuHost:
     ) -> Array:
         """See `Host`."""
         key, compiled = _compile(kernel)
-        chunk, scratch_bytes = ceil_div(_CHUNK_EFFORT, effort), scratch * result.dtype.itemsize
+        chunk, scratch_bytes = (
+            ceil_div(_CHUNK_EFFORT, effort),
+            scratch * np.dtype(kernel.dtype).itemsize,
+        )
         return xla_threads.call(key, compiled, items, chunk, scratch_bytes, result, buffers)
 
 
 @cache
-def _register_bytes() -> int:
+def register_bytes() -> int:
+    """The width of this CPU's vector registers."""
     features = llvmlite.binding.get_host_cpu_features()
-    # Without AVX there are small registers, but usually 32 of them, so take them in pairs.
+    # Registers narrower than AVX's usually come 32 at a time, so take them in pairs.
     return 64 if features.get("avx512f") else 32
 
 

@@ -38,6 +38,7 @@ class Kernel(NamedTuple):
     chains: int
     windows: int
     group: int
+    whitens: bool = False
 
 
 class Compiler(NamedTuple):

@@ -6,7 +6,7 @@ ordinary Numba code that only passes the vectors around.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ CAPACITY, CHAINS, WINDOW_TILES, PARTS, SAMPLES, HISTORY, WIDTH, GROUPS, RING, SE
 )
 # Entries of a tree's job. Each output's stop and root follow, then whatever a kernel adds.
 DATASET, LIVE, LENGTH, NODES, RING_MASK, REMEMBERED, OUTPUT_CELLS, STOPS = range(8)
+# Entries of a data set's settings. Whatever a kernel adds follows.
+LOSS_PARAMETER, WHITENING, OWN_SETTINGS = range(3)
 
 # Losses are summed in two levels, or a float32 total would swallow a long record's last samples.
 _SAMPLES_PER_SUM = 256
@@ -39,11 +41,14 @@ class Interpreter(NamedTuple):
     simulate: Any
 
 
-def build_interpreter(compiler: Compiler, kernel: Kernel, *, records: bool = False) -> Interpreter:
-    """Specialise the interpreter. If it `records`, it writes outputs and sums no loss."""
+def build_interpreter(
+    compiler: Compiler, kernel: Kernel, result: Literal["losses", "outputs", "residuals"] = "losses"
+) -> Interpreter:
+    """Specialise the interpreter to sum losses, or to record outputs or weighted residuals."""
     jit, inline = compiler
     chains, windows, group, outputs = kernel.chains, kernel.windows, kernel.group, kernel.outputs
     lanes = chains * windows
+    records_padding, whitened = result == "outputs", outputs * kernel.whitens
     window_of, chain_of = zip(*(divmod(lane, chains) for lane in range(lanes)), strict=True)
 
     def gain(m: Lanes, gains: Pointer, node: Value) -> Value:
@@ -131,14 +136,22 @@ def build_interpreter(compiler: Compiler, kernel: Kernel, *, records: bool = Fal
     @inline
     def observe(
         m: Lanes, total: Value, value: Value, row: Pointer, output: Value, settings: Pointer,
-        record: Pointer,
+        errors: Pointer, record: Pointer,
     ) -> Value:  # fmt: skip
-        if records:
+        if result == "outputs":
             m.store(record, output * lanes, value)
             return total
-        target = signal(m, row, output + machine.TARGETS)
-        loss = kernel.rules[0](m, value, target, m.load(settings, 0))
-        return total + weighted(m, loss, value, signal(m, row, machine.WEIGHT))
+        target, weight = signal(m, row, output + machine.TARGETS), signal(m, row, machine.WEIGHT)
+        if kernel.whitens:
+            last_error = m.load(errors, output * lanes, lanes)
+            m.store(errors, output * lanes, value - target)
+            value = value - m.load(settings, WHITENING) * last_error
+        if result == "residuals":
+            root = m.shuffle(m.sqrt(m.load(row, machine.WEIGHT * group, windows)), window_of)
+            m.store(record, output * lanes, m.where(weight < 0, 0.0, root * (value - target)))
+            return total
+        loss = kernel.rules[0](m, value, target, m.load(settings, LOSS_PARAMETER))
+        return total + weighted(m, loss, value, weight)
 
     @inline
     def sum_windows(m: Lanes, total: Value) -> Value:
@@ -155,25 +168,33 @@ def build_interpreter(compiler: Compiler, kernel: Kernel, *, records: bool = Fal
 
     @jit
     def load_gains(scratch: Any, gains: Any, factors: Any, job: Any, sizes: Any) -> None:
-        """Scratch memory holds the ring, then the gains that `simulate` uses."""
+        """Scratch memory holds the ring and the last errors, then the gains that `simulate` uses."""
         tile = advance(scratch, sizes[RING], lanes)
         for node in range(job[NODES]):
             set_gain(tile, factors, node, load_chains(gains, node * sizes[CHAINS]))
 
     @jit
     def simulate(
-        ring: Any, code: Any, job: Any, part: int, data: Any, settings: Any, sizes: Any, record: Any
-    ) -> Any:
-        """Run one tree on its part of the windows. Returns each chain's share of the loss."""
+        ring: Any, code: Any, job: Any, first: int, last: int, data: Any, settings: Any, sizes: Any,
+        record: Any,
+    ) -> Any:  # fmt: skip
+        """Run one tree on its part of the window tiles from `first` to before `last`.
+
+        Returns each chain's share of the loss. `record` is where tile `first` is written.
+        """
         gains, mask = advance(ring, sizes[RING], lanes), job[RING_MASK]
+        errors = advance(gains, -outputs, lanes)
+        recorded = sizes[SAMPLES] if records_padding else job[LENGTH]
         samples, history, row_step = sizes[SAMPLES], sizes[HISTORY], sizes[WIDTH] * group
         total, recent, summed = zeros(), zeros(), 0
-        tile = part
-        while tile < sizes[WINDOW_TILES]:
+        tile = first
+        while tile < last:
             window = tile * windows
             block = job[DATASET] * sizes[GROUPS] + window // group
             rows = advance(advance(data, block, (history + samples) * row_step), window % group, 1)
-            written = advance(record, tile, samples * outputs * lanes)
+            written = advance(record, tile - first, recorded * outputs * lanes)
+            for at in range(whitened):
+                write_cell(errors, 0, -1, at, zeros())
             for at in range(job[REMEMBERED]):
                 write_cell(ring, 0, mask, at, zeros())
             for t in range(job[LENGTH]):
@@ -195,7 +216,7 @@ def build_interpreter(compiler: Compiler, kernel: Kernel, *, records: bool = Fal
                         pc += 1
                     output = outputs - 1 - turn
                     value = times_gain(accumulator, gains, job[STOPS + 2 * turn + 1])
-                    recent = observe(recent, value, row, output, settings, written)
+                    recent = observe(recent, value, row, output, settings, errors, written)
                     if job[OUTPUT_CELLS] > 1:
                         at = output * job[OUTPUT_CELLS]
                         write_cell(ring, -t, mask, at, fed_back(value, row, output))

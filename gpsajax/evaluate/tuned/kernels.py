@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
-from gpsajax.evaluate.loss_table import Loss
+from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.tuned.host import Compiler, Host, Kernel
 from gpsajax.evaluate.tuned.interpreter import (
@@ -28,7 +27,7 @@ def losses(
     """`[P, C]`; not finite where a tree blew up, and undefined in lanes that are not live."""
     launch = Launch(host, programs, gains, rows, live)
     shape = launch.tiling.parts, launch.chain_tiles * launch.tiling.chains
-    shares = launch.run(build_evaluation, [loss.function], shape, jnp.reshape(loss.parameter, 1))
+    shares = launch.run(build_losses, loss, shape)
     return shares.sum(axis=1)[:, : gains.shape[2]]
 
 
@@ -37,17 +36,26 @@ def outputs(host: Host, programs: Programs, gains: Array, rows: Array, live: Arr
     launch = Launch(host, programs, gains, rows, live)
     tiling, sample_shape = launch.tiling, (launch.samples, programs.vocabulary.outputs)
     shape = launch.chain_tiles, launch.window_tiles, *sample_shape, tiling.windows, tiling.chains
-    values = launch.run(build_evaluation, [], shape, jnp.zeros(1)).transpose(0, 1, 6, 2, 5, 3, 4)
+    values = launch.run(build_outputs, SQUARED, shape).transpose(0, 1, 6, 2, 5, 3, 4)
     values = values.reshape(len(gains), launch.chain_tiles * tiling.chains, -1, *sample_shape)
     return values[:, : gains.shape[2], : len(rows)]
 
 
-def build_evaluation(compiler: Compiler, kernel: Kernel) -> Any:
-    """Sum the kernel's loss or, if it has none, record the outputs."""
-    records, chains = not kernel.rules, kernel.chains
+def build_losses(compiler: Compiler, kernel: Kernel) -> Any:
+    """Sum the kernel's loss."""
+    return _build(compiler, kernel, records=False)
+
+
+def build_outputs(compiler: Compiler, kernel: Kernel) -> Any:
+    """Record the outputs."""
+    return _build(compiler, kernel, records=True)
+
+
+def _build(compiler: Compiler, kernel: Kernel, *, records: bool) -> Any:
+    chains = kernel.chains
     recorded = kernel.outputs * chains * kernel.windows if records else 0
     advance, _, store_chains, locate, _, load_gains, simulate = build_interpreter(
-        compiler, kernel, records=records
+        compiler, kernel, "outputs" if records else "losses"
     )
 
     @compiler.jit
@@ -60,11 +68,12 @@ def build_evaluation(compiler: Compiler, kernel: Kernel) -> Any:
             capacity, all_chains = sizes[CAPACITY], sizes[CHAINS]
             own_gains = advance(advance(gains, tree, capacity * all_chains), chain, 1)
             load_gains(scratch, own_gains, advance(factors, tree, capacity), job, sizes)
-            tile = (tree * (all_chains // chains) + chain // chains) * sizes[WINDOW_TILES]
+            last = sizes[WINDOW_TILES]
+            tile = (tree * (all_chains // chains) + chain // chains) * last + part
             record = advance(result, tile, sizes[SAMPLES] * recorded)
             program = advance(code, tree, 4 * capacity)
             own_settings = advance(settings, job[DATASET], sizes[SETTINGS])
-            loss = simulate(scratch, program, job, part, data, own_settings, sizes, record)
+            loss = simulate(scratch, program, job, part, last, data, own_settings, sizes, record)
             if not records:
                 store_chains(advance(result, tree * sizes[PARTS] + part, all_chains), chain, loss)
 

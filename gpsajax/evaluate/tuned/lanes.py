@@ -153,6 +153,10 @@ class Lanes:
         count = count if isinstance(count, Value) else self.constant(count, np.int32)
         return Pointer(self.emit_offset(pointer, count), pointer.dtype)
 
+    def cast(self, pointer: Pointer, dtype: DTypeLike) -> Pointer:
+        """The same address, for numbers of another type."""
+        return Pointer(self.emit_cast(pointer, np.dtype(dtype)), np.dtype(dtype))
+
     def load(self, pointer: Pointer, at: Value | int, lanes: int = 0) -> Value:
         """Read `lanes` numbers. The address must be a multiple of their count."""
         return Value(self, self.emit_load(self.offset(pointer, at), lanes), pointer.dtype, lanes)
@@ -179,6 +183,7 @@ class Lanes:
     emit_splat: Callable[..., Any] = _emit_nothing
     emit_shuffle: Callable[..., Any] = _emit_nothing
     emit_first: Callable[..., Any] = _emit_nothing
+    emit_cast: Callable[..., Any] = _emit_nothing
     emit_offset: Callable[..., Any] = _emit_nothing
     emit_load: Callable[..., Any] = _emit_nothing
     emit_store: Callable[..., Any] = _emit_nothing

@@ -9,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.custom_batching import custom_vmap
+from jax.typing import ArrayLike, DTypeLike
 
 from gpsajax.errors import OptionError
 from gpsajax.evaluate import machine
+from gpsajax.evaluate.loss_table import Loss
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.tuned.host import Host, Kernel, Tiling, ceil_div
 from gpsajax.evaluate.tuned.interpreter import DATASET
@@ -29,18 +31,23 @@ class Launch:
     gains: Array
     rows: Array
     live: Array
+    own_tiling: Tiling | None = None  # For a kernel that cannot use the host's.
 
     @property
     def ring(self) -> int:
-        """The cells to set aside for each lane's ring."""
-        return machine.ring_cells(self.programs.vocabulary, self.gains.shape[1])
+        """The cells to set aside for each lane's ring, and its last error on each output."""
+        vocabulary = self.programs.vocabulary
+        return machine.ring_cells(vocabulary, self.gains.shape[1]) + vocabulary.outputs
 
     @property
     def tiling(self) -> Tiling:
         """How the host spreads this work."""
         population, capacity, chains = self.gains.shape
         bytes_ = self.gains.dtype.itemsize
-        return self.host.tiling(population, chains, len(self.rows), self.ring + capacity, bytes_)
+        cells = self.ring + capacity
+        return self.own_tiling or self.host.tiling(
+            population, chains, len(self.rows), cells, bytes_
+        )
 
     @property
     def chain_tiles(self) -> int:
@@ -60,55 +67,61 @@ class Launch:
     def run(
         self,
         build: Any,
-        rules: Sequence[Callable[..., Any]],
+        loss: Loss,
         result_shape: tuple[int, ...],
-        settings: Array,
         *,
+        result_type: DTypeLike | None = None,
+        rules: Sequence[Callable[..., Any]] = (),
+        settings: Sequence[ArrayLike] = (),
         job_words: Sequence[Array] = (),
-        gain_tiles: int = 1,
+        more_scratch: int = 0,
         passes: int = 1,
     ) -> Array:
         """Run a kernel, which writes `result_shape` for each tree.
 
-        `job_words` are further integers `[P]` for the end of each job. The kernel gets scratch
-        memory for `gain_tiles` sets of gains, and runs each tree about `passes` times.
+        `rules` follow the loss's function, `settings` its numbers, and `job_words` (`[P]` or
+        `[P, n]`) the usual ones. The kernel gets `more_scratch` numbers after the interpreter's
+        own, and runs each tree about `passes` times.
         """
         programs, tiling, dtype = self.programs, self.tiling, self.gains.dtype
         vocabulary = programs.vocabulary
         _, capacity, chains = self.gains.shape
         padded_chains = self.chain_tiles * tiling.chains
         kernel = Kernel(
-            build, tuple(rules), vocabulary.functions, vocabulary.outputs, dtype.name, *tiling[:3]
-        )
+            build, (loss.function, *rules), vocabulary.functions, vocabulary.outputs, dtype.name,
+            *tiling[:3], loss.whitening is not None,
+        )  # fmt: skip
+        numbers = loss.parameter, 0.0 if loss.whitening is None else loss.whitening, *settings
+        constants = jnp.concatenate([jnp.asarray(number, dtype).ravel() for number in numbers])
         ends = [
             end[:, o] for o in range(vocabulary.outputs) for end in (programs.stops, programs.roots)
         ]
         memory = programs.ring_mask, programs.remembered, programs.output_cells
         length = (self.rows[:, vocabulary.input_lags :, machine.WEIGHT] >= 0).sum(axis=1).max()
-        words = [jnp.int32(0), self.live, length, programs.nodes, *memory, *ends, *job_words]
-        jobs = jnp.stack(jnp.broadcast_arrays(*words), axis=1, dtype=jnp.int32)
+        words = jnp.broadcast_arrays(0, self.live, length, programs.nodes, *memory, *ends)
+        jobs = jnp.column_stack([*words, *job_words]).astype(jnp.int32)
         data = _grouped(self.rows, tiling.group)
         if max(data[0].size, self.samples * vocabulary.outputs * 128) >= 2**31:
             raise OptionError("A window is too long for a kernel. Cut it into shorter windows.")
         sizes = np.array(
             [capacity, padded_chains, self.window_tiles, tiling.parts, self.samples,
-             vocabulary.input_lags, self.rows.shape[2], len(data), self.ring, settings.size,
-             len(words)],
+             vocabulary.input_lags, self.rows.shape[2], len(data), self.ring, constants.size,
+             jobs.shape[1]],
             np.int32,
         )  # fmt: skip
-        scratch = tiling.chains * (self.ring * tiling.windows + gain_tiles * capacity)
+        scratch = tiling.chains * (self.ring * tiling.windows + capacity) + more_scratch
         effort = passes * capacity * self.samples * ceil_div(self.window_tiles, tiling.parts)
 
         def call(own: tuple[Array, ...], shared: tuple[Array, ...]) -> Array:
             trees = len(own[0])
-            result = jax.ShapeDtypeStruct((trees, *result_shape), dtype)
+            result = jax.ShapeDtypeStruct((trees, *result_shape), result_type or dtype)
             items = trees * tiling.parts * self.chain_tiles
             buffers = (*own, *shared, jnp.asarray(sizes))
             return self.host.run(kernel, items, effort, scratch, result, buffers)
 
         gains = jnp.pad(self.gains, ((0, 0), (0, 0), (0, padded_chains - chains)), mode="edge")
         own = programs.code, jobs, programs.factors.astype(dtype), gains
-        return _folding_leading_axes(call)(own, (data[None], settings.astype(dtype)[None]))
+        return _folding_leading_axes(call)(own, (data[None], constants[None]))
 
 
 def _grouped(rows: Array, group: int) -> Array:

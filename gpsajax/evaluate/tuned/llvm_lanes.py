@@ -95,6 +95,9 @@ class LlvmLanes(Lanes):
     def emit_first(self, value: Value) -> Any:
         return self.builder.extract_element(value.handle, _INDEX(0))
 
+    def emit_cast(self, pointer: Pointer, dtype: np.dtype) -> Any:
+        return self.builder.bitcast(pointer.handle, _ir_type(dtype).as_pointer())
+
     def emit_offset(self, pointer: Pointer, count: Value) -> Any:
         return self.builder.gep(pointer.handle, [count.handle], inbounds=True)
 

@@ -95,6 +95,9 @@ class MlirLanes(Lanes):
     def emit_first(self, value: Value) -> Any:
         return llvm.extractelement(value.handle, _index(0))
 
+    def emit_cast(self, pointer: Pointer, dtype: np.dtype) -> Any:
+        return pointer.handle
+
     def emit_offset(self, pointer: Pointer, count: Value) -> Any:
         return llvm.getelementptr(
             llvm.PointerType.get(), pointer.handle, [count.handle], [_DYNAMIC_INDEX],

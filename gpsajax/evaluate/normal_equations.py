@@ -1,0 +1,118 @@
+"""The third call through which learning runs: the normal equations of the squared error."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from gpsajax.errors import OptionError
+from gpsajax.evaluate.backends import choose_backend
+from gpsajax.evaluate.calls import live_lanes, outputs
+from gpsajax.evaluate.differences import first_step
+from gpsajax.evaluate.loss_table import SQUARED, Loss
+from gpsajax.evaluate.machine import Programs, signal_rows
+from gpsajax.evaluate.windows import Windows
+from gpsajax.trees.tensors import require_precision
+
+_BATCH_NUMBERS = 1 << 26  # Of Jacobians held at once, where they are not summed in a kernel.
+
+
+class NormalEquations(NamedTuple):
+    """In float64, for the weighted residuals r whose sum of squares is the loss."""
+
+    matrix: Array  # JᵀJ, [P, F, F]; zero beyond a tree's count of free gains.
+    gradient: Array  # Jᵀr, [P, F]
+    loss: Array  # rᵀr, [P]; infinite, with the rest zero, for a tree that blew up or is not live.
+
+
+@partial(jax.jit, static_argnames="backend")
+def normal_equations(
+    programs: Programs,
+    gains: Array,
+    free: Array,
+    counts: Array,
+    windows: Windows,
+    loss: Loss = SQUARED,
+    *,
+    steps: Array | None = None,
+    is_live: Array | None = None,
+    backend: str = "auto",
+) -> NormalEquations:
+    """Linearise the free run in the first `counts[P]` of the gains at the positions `free[P, F]`.
+
+    `gains` is `[P, L]`. The slopes are forward differences, over `steps[P, F]`.
+    """
+    require_squared(loss)
+    live = live_lanes(programs, gains[..., None], is_live)
+    width = free.shape[1]
+    if width > gains.shape[1]:
+        raise OptionError(f"There are {width} free gains, but only {gains.shape[1]} nodes.")
+    free, counts = jnp.clip(free, 0, gains.shape[1] - 1), jnp.clip(counts, 0, width)
+    if steps is None:
+        steps = first_step(jnp, jnp.take_along_axis(gains, free, axis=1))
+    if choose_backend(backend).name == "cpu":
+        from gpsajax.evaluate.tuned.gram import gram_matrices
+
+        rows = signal_rows(windows, programs.vocabulary, gains.dtype)
+        gram = gram_matrices(programs, gains, steps, free, counts, rows, loss, live)
+        gram = gram[:, : width + 1, : width + 1]
+    else:
+        one = partial(_gram_from_outputs, windows, loss, backend)
+        batch = min(len(gains), max(_BATCH_NUMBERS // (windows.targets.size * (width + 1)), 1))
+        trees = programs, gains, steps, free, (counts + 1) * live
+        gram = lax.map(lambda tree: one(*tree), trees, batch_size=batch)
+
+    column = jnp.arange(width + 1)
+    has_run = (live > 0) & jnp.isfinite(gram[:, 0, 0])
+    is_used = (column <= counts[:, None]) & has_run[:, None]
+    scale = 1 / jnp.concatenate([jnp.ones_like(steps[:, :1]), steps], axis=1).astype(np.float64)
+    gram = jnp.where(column[:, None] >= column, gram, gram.mT) * scale[:, None] * scale[..., None]
+    gram = jnp.where(is_used[:, None] & is_used[..., None], gram, 0)
+    return NormalEquations(
+        gram[:, 1:, 1:], gram[:, 1:, 0], jnp.where(has_run, gram[:, 0, 0], jnp.inf)
+    )
+
+
+def require_squared(loss: Loss) -> None:
+    """Refuse what least squares cannot do."""
+    require_precision(np.float64)
+    if loss.function is not SQUARED.function:
+        raise OptionError("Least squares needs the squared loss. For another loss, use annealing.")
+
+
+def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
+    """`matrix[..., F, F]` scaled to a unit diagonal, and the scales; 0 for gains with no effect."""
+    diagonal = jnp.diagonal(matrix, axis1=-2, axis2=-1)
+    scale = jnp.where(diagonal > 0, lax.rsqrt(diagonal), 0)
+    scaled = matrix * scale[..., None] * scale[..., None, :]
+    return jnp.where(jnp.eye(matrix.shape[-1], dtype=bool), 1, scaled), scale
+
+
+def damped_step(matrix: Array, gradient: Array, damping: Array | float) -> Array:
+    """The Levenberg-Marquardt step of one tree. It is NaN if the damping is too small to solve."""
+    scaled, scale = unit_diagonal(matrix)
+    lower = jnp.linalg.cholesky(scaled + damping * jnp.eye(len(scale)))
+    return -scale * jax.scipy.linalg.cho_solve((lower, True), scale * gradient)
+
+
+def _gram_from_outputs(
+    windows: Windows, loss: Loss, backend: str, program: Programs, gains: Array, steps: Array,
+    free: Array, lanes: Array,
+) -> Array:  # fmt: skip
+    moves = (jnp.arange(len(gains))[:, None] == free) * steps
+    moved = gains[:, None] + jnp.pad(moves, ((0, 0), (1, 0)))
+    programs = jax.tree.map(lambda field: field[None], program)
+    errors = outputs(programs, moved[None], windows, live=lanes[None], backend=backend)[0]
+    errors = errors - windows.targets.astype(errors.dtype)
+    if loss.whitening is not None:
+        errors -= loss.whitening * jnp.pad(errors[:, :, :-1], ((0, 0), (0, 0), (1, 0), (0, 0)))
+    is_sample = (jnp.arange(errors.shape[2]) < windows.lengths[:, None])[..., None]
+    weights = windows.weights[..., None] * is_sample
+    root = jnp.sqrt(weights / (weights.sum() * errors.shape[-1]))
+    residuals = jnp.where(is_sample, errors * root, 0).reshape(len(errors), -1).astype(np.float64)
+    changes = residuals[1:] - residuals[0]
+    columns = jnp.concatenate([residuals[:1], jnp.where(jnp.isfinite(changes), changes, 0)])
+    return columns @ columns.T

@@ -1,0 +1,54 @@
+"""Harder versions of the training data, on which a fragile model shows itself."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpsajax.signals.recordings import Recording
+
+# A model has diverged if its squared error passes the linear baseline's, or the scaled target's
+# mean square, by this factor.
+DIVERGED = 100.0
+
+_FATAL = 30.0
+_RESTARTS, _LONGEST_RESTART = 8, 16_384
+
+
+def harder_inputs(
+    pieces: Sequence[Recording], *, has_time: bool
+) -> Iterator[tuple[list[Recording], float]]:
+    """Pieces of the same shapes, each with what diverging on them adds to a log error.
+
+    Diverging on inputs like the training ones rules a model out. On larger ones it is only fined,
+    or a far better model would lose to a linear one for want of range that nobody may need.
+    """
+    rng = np.random.default_rng(0)
+    centre = np.concatenate([piece.inputs for piece in pieces]).mean(axis=0)
+    if has_time:
+        yield [Recording(p.inputs[::-1], p.targets[::-1]) for p in pieces], _FATAL
+        yield [Recording(_shuffled(p.inputs, rng), p.targets) for p in pieces], 3.0
+    else:
+        for _ in range(3):
+            yield [Recording(_between(p.inputs, rng), p.targets) for p in pieces], 3.0
+    for scale, fine in ((1.2, 1.0), (1.5, 0.5)) if has_time else ((1.05, 0.2),):
+        yield [Recording(centre + scale * (p.inputs - centre), p.targets) for p in pieces], fine
+
+
+def restarts(recordings: Sequence[Recording], warmup: int) -> list[Recording]:
+    """Runs that start at each eighth of each recording, and go on for up to a quarter of it."""
+    pieces = []
+    for recording in recordings:
+        length = warmup + min(max(recording.samples // 4, 2), _LONGEST_RESTART)
+        starts = np.unique(np.arange(_RESTARTS) * recording.samples // _RESTARTS).tolist()
+        pieces += [recording.rows(s, s + length) for s in starts if s + warmup < recording.samples]
+    return pieces
+
+
+def _shuffled(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    blocks = np.array_split(inputs, _RESTARTS)
+    return np.concatenate([blocks[k] for k in rng.permutation(_RESTARTS)])
+
+
+def _between(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Points on the lines between rows, where a pole may hide."""
+    return rows + rng.uniform(0, 0.5, (len(rows), 1)) * (rng.permutation(rows) - rows)

@@ -1,0 +1,140 @@
+"""Refit, measure and cross-validate a short list of formulas, in whole batches of one shape."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from gpsajax.evaluate.calls import losses
+from gpsajax.evaluate.loss_table import SQUARED, Loss
+from gpsajax.evaluate.lowering import lower
+from gpsajax.evaluate.normal_equations import damped_step, normal_equations
+from gpsajax.evaluate.windows import Windows
+from gpsajax.learn.learners import Lesson
+from gpsajax.learn.least_squares import LeastSquares, free_gains
+from gpsajax.search.recipe import padded
+from gpsajax.trees.formula import Formula
+from gpsajax.trees.tensors import Trees, pack, unpack
+from gpsajax.trees.vocabulary import Vocabulary
+
+BLOCKS = 8
+
+_BATCH = 48
+_REFIT = LeastSquares(iterations=10, tolerance=5e-4)
+
+
+def whitened(whitening: float) -> Loss:
+    """The squared loss of e[t] - whitening e[t-1]."""
+    return dataclasses.replace(SQUARED, whitening=float(whitening))
+
+
+@dataclasses.dataclass(frozen=True)
+class Trials:
+    """Everything is in float64."""
+
+    vocabulary: Vocabulary
+    capacity: int
+    backend: str
+
+    def losses(
+        self, formulas: Sequence[Formula], windows: Windows, loss: Loss = whitened(0)
+    ) -> np.ndarray:  # noqa: B008
+        """Each formula's loss."""
+        return self._run(_losses, formulas, windows, loss)
+
+    def refitted(self, formulas: Sequence[Formula], windows: Windows, loss: Loss) -> list[Formula]:
+        """The formulas with their gains fitted to these windows."""
+        return unpack(self._run(_refitted, formulas, windows, loss)) if formulas else []
+
+    def cross_validated(
+        self, formulas: Sequence[Formula], windows: Windows, loss: Loss
+    ) -> np.ndarray:
+        """The plain squared error on each eighth of the data, after a refit on the other seven.
+
+        The formulas must fit the whole, so that one Gauss-Newton step is refit enough.
+        """
+        return self._run(_cross_validated, formulas, _blocks(windows), loss)
+
+    def _run(self, function: Callable[..., Any], formulas: Sequence[Formula], *more: Any) -> Any:
+        results = []
+        for start in range(0, max(len(formulas), 1), _BATCH):
+            trees = padded(
+                pack(formulas[start : start + _BATCH], self.vocabulary, self.capacity, np.float64),
+                _BATCH,
+            )
+            results.append(function(self.vocabulary, self.backend, trees, *more))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(formulas)], *results)
+
+
+def _blocks(windows: Windows) -> Windows:
+    """`[BLOCKS, W', T]`: runs of many windows, or else copies that each score a stretch of time."""
+    host = jax.device_get(windows)
+    count = int(np.count_nonzero(host.lengths))
+    if count >= BLOCKS:
+        rows = np.arange(BLOCKS)[:, None] * count // BLOCKS + np.arange(
+            -(-len(host.lengths) // BLOCKS)
+        )
+        is_own = rows < (np.arange(BLOCKS)[:, None] + 1) * count // BLOCKS
+        blocks = jax.tree.map(lambda field: field[np.minimum(rows, count - 1)], host)
+        return blocks._replace(
+            weights=blocks.weights * is_own[..., None], lengths=blocks.lengths * is_own
+        )
+    is_scored = host.weights > 0
+    block = (np.cumsum(is_scored).reshape(is_scored.shape) - 1) * BLOCKS // is_scored.sum()
+    blocks = jax.tree.map(lambda field: np.stack([field] * BLOCKS), host)
+    return blocks._replace(weights=blocks.weights * (block == np.arange(BLOCKS)[:, None, None]))
+
+
+_compiled = partial(jax.jit, static_argnums=(0, 1))
+
+
+@_compiled
+def _losses(
+    vocabulary: Vocabulary, backend: str, trees: Trees, windows: Windows, loss: Loss
+) -> Array:
+    return losses(lower(trees, vocabulary), trees.gains[..., None], windows, loss, backend=backend)[
+        :, 0
+    ]
+
+
+@_compiled
+def _refitted(
+    vocabulary: Vocabulary, backend: str, trees: Trees, windows: Windows, loss: Loss
+) -> Trees:
+    everyone = jnp.ones(len(trees.ops), bool)
+    lesson = Lesson(
+        trees, lower(trees, vocabulary), windows, loss, everyone, jnp.inf * everyone, backend
+    )
+    return trees._replace(gains=_REFIT(jax.random.key(0), lesson).gains)
+
+
+@_compiled
+def _cross_validated(
+    vocabulary: Vocabulary, backend: str, trees: Trees, blocks: Windows, loss: Loss
+) -> Array:
+    programs, (free, counts) = lower(trees, vocabulary), jax.vmap(free_gains)(trees)
+    shares = blocks.weights.sum(axis=(1, 2)) / blocks.weights.sum()
+    linearise = partial(
+        normal_equations, programs, trees.gains, free, counts, loss=loss, backend=backend
+    )
+    each = jax.vmap(linearise)(blocks)
+    matrices, gradients = (
+        each.matrix * shares[:, None, None, None],
+        each.gradient * shares[:, None, None],
+    )
+
+    def held_out_loss(block: Windows, matrix: Array, gradient: Array) -> Array:
+        rest = matrices.sum(axis=0) - matrix, gradients.sum(axis=0) - gradient
+        moves = jnp.nan_to_num(jax.vmap(damped_step, (0, 0, None))(*rest, 1e-8))
+        gains = trees.gains.at[jnp.arange(len(free))[:, None], free].add(moves)
+        return losses(programs, gains[..., None], block, whitened(0), backend=backend)[:, 0]
+
+    return (
+        jnp.where(shares[:, None] > 0, jax.vmap(held_out_loss)(blocks, matrices, gradients), 0).T
+        @ shares
+    )
