@@ -21,7 +21,9 @@ def error_rate_rows(models: Mapping[str, Model], checks: Sequence[Recording]) ->
     return rows
 
 
-def print_error_rates(rows: Sequence[Sequence[str]], checks: Sequence[Recording], source: str) -> None:
+def print_error_rates(
+    rows: Sequence[Sequence[str]], checks: Sequence[Recording], source: str
+) -> None:
     """The table of `error_rate_rows`."""
     if not rows:
         print("There are too few rows to hold any out, so the errors above are training errors.\n")
@@ -36,5 +38,7 @@ def _rate_and_interval(model: Model, checks: Sequence[Recording]) -> list[str]:
     except DivergenceError:
         return ["diverged", ""]
     bits = [score["rows"] * (len(model.alphabet) - 1).bit_length() for score in scores]
-    count = ErrorCount(round(sum(s["ber"] * n for s, n in zip(scores, bits, strict=True))), sum(bits))
+    count = ErrorCount(
+        round(sum(s["ber"] * n for s, n in zip(scores, bits, strict=True))), sum(bits)
+    )
     return [f"{count.rate:.3g}", "{:.2g} to {:.2g}".format(*count.interval())]

@@ -22,7 +22,8 @@ def identify(
 
 @with_search_flags
 def regress(
-    flags: SearchFlags, files: Annotated[list[Path], Argument(help="CSV files with the same columns.")]
+    flags: SearchFlags,
+    files: Annotated[list[Path], Argument(help="CSV files with the same columns.")],
 ) -> None:
     """Find a formula for a table with no time. The default budget is 60 s."""
     from gpsajax.search import regression
@@ -30,7 +31,14 @@ def regress(
     _fit(flags, files, regression.regression_problem, regression.DEFAULT_SECONDS, has_time=False)
 
 
-def _fit(flags: SearchFlags, files: list[Path], pose: Callable[..., Any], seconds: float, *, has_time: bool = True) -> None:
+def _fit(
+    flags: SearchFlags,
+    files: list[Path],
+    pose: Callable[..., Any],
+    seconds: float,
+    *,
+    has_time: bool = True,
+) -> None:
     from gpsajax.cli import reports, searching
 
     options = flags.options()

@@ -41,7 +41,9 @@ def print_beside_baseline(model: Model) -> None:
     if len(columns) == 1:
         print("Nothing was held out, so these are training errors:")
     elif model.held_out == "cross-validation":
-        print("Each eighth of the data was held out in turn from a refit, though not from the search:")
+        print(
+            "Each eighth of the data was held out in turn from a refit, though not from the search:"
+        )
     rows = [[name, str(len(e.formula)), *_errors(model, e).values()] for name, e in entries.items()]
     print_table([_metric(model), "nodes", *columns], rows)
 

@@ -35,7 +35,9 @@ def read_data(paths: Sequence[Path], flags: SearchFlags, *, has_time: bool = Tru
     check_destinations(flags, paths)
     tables = [read_table(path) for path in (*paths, *filter(None, [flags.validate]))]
     targets = list(dict.fromkeys(flags.target or tables[0].names[-1:]))
-    inputs = list(dict.fromkeys(flags.input or tables[0].default_inputs(targets, has_time=has_time)))
+    inputs = list(
+        dict.fromkeys(flags.input or tables[0].default_inputs(targets, has_time=has_time))
+    )
     if both := [name for name in inputs if name in targets]:
         raise OptionError(f"{both[0]!r} is both an input and a target. Give it as only one.")
     recordings = [Recording(table.numbers(inputs), table.numbers(targets)) for table in tables]

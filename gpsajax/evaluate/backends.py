@@ -30,7 +30,7 @@ def choose_backend(name: str = "auto") -> Choice:
     """Resolve `auto` for JAX's default device, or check that the named back end can run on it."""
     if name not in BACKENDS:
         raise OptionError(f"There is no back end {name!r}. Use one of: {', '.join(BACKENDS)}.")
-    platform = _default_platform()
+    platform = default_platform()
     if name == "auto":
         return _automatic(platform)
     if name == "cpu" and platform != "cpu":
@@ -54,7 +54,8 @@ def host_named(name: str) -> Host:
     return import_module(f"gpsajax.evaluate.tuned.{name}").HOST
 
 
-def _default_platform() -> str:
+def default_platform() -> str:
+    """That of JAX's default device."""
     device = jax.config.values["jax_default_device"]
     platform = jax.default_backend() if device is None else getattr(device, "platform", device)
     return "gpu" if platform == "cuda" else platform

@@ -83,21 +83,6 @@ def require_squared(loss: Loss) -> None:
         raise OptionError("Least squares needs the squared loss. For another loss, use annealing.")
 
 
-def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
-    """`matrix[..., F, F]` scaled to a unit diagonal, and the scales; 0 for gains with no effect."""
-    diagonal = jnp.diagonal(matrix, axis1=-2, axis2=-1)
-    scale = jnp.where(diagonal > 0, lax.rsqrt(diagonal), 0)
-    scaled = matrix * scale[..., None] * scale[..., None, :]
-    return jnp.where(jnp.eye(matrix.shape[-1], dtype=bool), 1, scaled), scale
-
-
-def damped_step(matrix: Array, gradient: Array, damping: Array | float) -> Array:
-    """The Levenberg-Marquardt step of one tree. It is NaN if the damping is too small to solve."""
-    scaled, scale = unit_diagonal(matrix)
-    lower = jnp.linalg.cholesky(scaled + damping * jnp.eye(len(scale)))
-    return -scale * jax.scipy.linalg.cho_solve((lower, True), scale * gradient)
-
-
 def _gram_from_outputs(
     windows: Windows, loss: Loss, backend: str, program: Programs, gains: Array, steps: Array,
     free: Array, lanes: Array,

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gpsajax.evaluate import machine
+from gpsajax.evaluate.backends import default_platform
 from gpsajax.evaluate.loss_table import Loss, weighted
 from gpsajax.evaluate.machine import Programs
 from gpsajax.trees.primitives import PRIMITIVES, call
@@ -70,7 +71,7 @@ def _run(
         ring = jnp.zeros(ring_shape, gains.dtype)
         return finish(lax.scan(sample, (ring, ring[: vocabulary.outputs]), time)[1])
 
-    numbers = _BATCH_NUMBERS.get(jax.default_backend(), _ACCELERATOR_BATCH_NUMBERS)
+    numbers = _BATCH_NUMBERS.get(default_platform(), _ACCELERATOR_BATCH_NUMBERS)
     batch = max(1, min(population, numbers // (ring_shape[0] * chains * windows)))
     # Whole batches only: a remainder would be compiled a second time.
     padded = jnp.arange(-(-population // batch) * batch) % population

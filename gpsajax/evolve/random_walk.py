@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from gpsajax.evolve import sampling
-from gpsajax.evolve.growth import MAX_DEPTH, Percentage, grow
 from gpsajax.evolve.grafts import Context, Graft, widen
+from gpsajax.evolve.growth import MAX_DEPTH, Percentage, grow
 from gpsajax.trees.tensors import Trees, choose, table_column
 
 _NEW_EXPRESSION_NODES = 63

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from gpsajax.evaluate.algebra import inverse_factor, unit_diagonal
 from gpsajax.evaluate.lowering import lower
-from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations, unit_diagonal
+from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations
 from gpsajax.evolve import sampling
 from gpsajax.evolve.gentle_mutations import lifted, random_cut
 from gpsajax.evolve.grafts import Context, Graft, widen, wrapped
@@ -110,9 +111,8 @@ class _Prices:
 
     def __init__(self, equations: NormalEquations, probes: int, gains: Array) -> None:
         matrix, scale = unit_diagonal(equations.matrix)
-        gradient, identity = equations.gradient * scale, jnp.eye(len(gains))
-        triangle = jnp.linalg.cholesky(matrix[probes:, probes:] + _RIDGE * identity)
-        self._inverse = jax.scipy.linalg.solve_triangular(triangle, identity, lower=True)
+        gradient = equations.gradient * scale
+        self._inverse = inverse_factor(matrix[probes:, probes:] + _RIDGE * jnp.eye(len(gains)))
 
         shared = self._inverse @ matrix[probes:, :probes]
         pull = gradient[:probes] - (self._inverse @ gradient[probes:]) @ shared

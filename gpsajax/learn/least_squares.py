@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from gpsajax.evaluate.algebra import damped_step
 from gpsajax.evaluate.backends import choose_backend
 from gpsajax.evaluate.calls import live_lanes, losses
 from gpsajax.evaluate.differences import first_step, next_step
-from gpsajax.evaluate.normal_equations import damped_step, normal_equations, require_squared
+from gpsajax.evaluate.normal_equations import normal_equations, require_squared
 from gpsajax.learn.learners import Learned, Lesson
 from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on
 from gpsajax.pytree import pytree

@@ -94,7 +94,7 @@ class Judge:
 
         def entry(k: int) -> Entry:
             figures = (self._in_user_units(error) for error in (training[k], held_out[k]))
-            return Entry(problem.scaling.to_user_units(formulas[k]), *figures)
+            return Entry(simplify(problem.scaling.to_user_units(formulas[k])), *figures)
 
         front, lowest = [], np.inf
         for k in sorted(range(len(formulas)), key=lambda k: (len(formulas[k]), training[k])):
@@ -162,6 +162,9 @@ class Judge:
         # A few errors more than were counted, since a count near 0 is mostly luck.
         few = 10 / total_samples(self._training)
         errors = np.log((training + few) * (self._errors(formulas, noisy) + few)) / 2
+        errors[training > training[0]] = (
+            np.inf
+        )  # No saving in size is worth losing to the baseline.
         return formulas, training, np.full(len(formulas), np.nan), errors
 
     def _side_by_side(self, recordings: Sequence[Recording]) -> list[Recording]:
@@ -185,8 +188,8 @@ class Judge:
 
 
 def _penalty(problem: Problem) -> float:
-    least = 0.002 if problem.baseline.task == "equalise" else 0.005
-    return size_penalty(total_samples(problem.training), least, 0.08)
+    least = 0.0005 if problem.baseline.task == "equalise" else 0.005
+    return size_penalty(total_samples(problem.training), least, 0.1, problem.time_scale)
 
 
 def is_wrong(m: Any, output: Any, symbol: Any, levels: Any) -> Any:

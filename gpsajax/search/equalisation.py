@@ -179,7 +179,7 @@ def _leaves(
 
 def _pieces(recordings: Sequence[Recording], warmup: int) -> list[Recording]:
     samples = total_samples(recordings)
-    if 2 * _WINDOWS * _WINDOW_SAMPLES < samples:
+    if samples > 2 * _WINDOWS * _WINDOW_SAMPLES:
         return spread_pieces(recordings, _WINDOWS, _WINDOW_SAMPLES)
     return cut_up(recordings, max(-(-samples // _WINDOWS), 256), warmup)
 

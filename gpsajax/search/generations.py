@@ -58,7 +58,7 @@ def _evolve(
     islands: Islands, problem: Problem, judge: Judge, budget: Budget, listener: Listener
 ) -> str:
     """Returns the reason for stopping."""
-    reserve, reported, done = _CLOSING_SECONDS, -1, 0.0
+    reserve, reported, done, rate = _CLOSING_SECONDS, -1, 0.0, 1.0
     reviewed = None  # The time and the evaluations when the reserve was last worked out.
     while True:
         islands.advance(done)
@@ -69,8 +69,9 @@ def _evolve(
         if islands.steps and (not reviewed or now > reviewed[0] + _REVIEW_SECONDS):
             sizes = [len(finalist.formula) for finalist in shortlist(problem, islands.fronts())]
             if reviewed:
-                rate = (evaluations - reviewed[1] + 1) / (now - reviewed[0])
-                reserve = _CLOSING_SECONDS + judge.effort(sizes) / rate
+                # The best rate so far, since compiling slows the first generations.
+                rate = max(rate, (evaluations - reviewed[1]) / (now - reviewed[0]))
+                reserve = _CLOSING_SECONDS + min(judge.effort(sizes) / rate, budget.seconds / 3)
             reviewed = time.monotonic(), evaluations
         generation = islands.generation if islands.is_populated else -1
         if reason := budget.stop_reason(generation, evaluations, reserve):

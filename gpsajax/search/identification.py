@@ -8,15 +8,15 @@ from gpsajax.errors import DataError
 from gpsajax.model.model import Model
 from gpsajax.search import problem as problems
 from gpsajax.search import stock
+from gpsajax.search.block_seeds import block_seed
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.problem import FILTERS, Island, Problem, usable
 from gpsajax.signals.arx import arx_models
-from gpsajax.signals.least_squares import term_values
 from gpsajax.signals.narx import polynomial_models
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.signals.scaling import Scaling
 from gpsajax.signals.time_scales import correlation_time, dead_times
-from gpsajax.trees.formula import MAX_NODES, Formula, Node, scaled, sum_of
+from gpsajax.trees.formula import MAX_NODES, Formula, Node
 from gpsajax.trees.vocabulary import Vocabulary
 
 DEFAULT_SECONDS = 60.0
@@ -40,7 +40,7 @@ def identification_problem(
     training = [scaling.apply(recording) for recording in recordings]
     samples, shortest = total_samples(training), min(r.samples for r in (*recordings, *validation))
     starts = problems.starting_formulas(options, inputs, outputs)
-    input_lags, output_lags = _lags(training, options.lags, shortest)
+    input_lags, late, output_lags = _lags(training, options.lags, shortest)
     longest = max((lags[-1] for lags in input_lags), default=0)
     default = Vocabulary(_OPERATORS, len(inputs), len(outputs), longest, output_lags, constants=0)
     vocabulary = problems.vocabulary_for(options, default, starts)
@@ -74,8 +74,11 @@ def identification_problem(
         Island(with_feedback, (), WHITENING),
         Island(with_feedback),
     ]
+    first_lags = [lags[: dead - lags[0] + 3] for lags, dead in zip(input_lags, late, strict=True)]
     for _ in range(2 * bool(inputs)):
-        blocks = [_block_model(sample[0], input_lags, time_scale, rng) for _ in range(48)]
+        blocks = [
+            block_seed(sample[0].rows(0, 4096), first_lags, time_scale, rng) for _ in range(42)
+        ]
         islands.append(Island(usable(blocks, vocabulary, max_nodes), ("y",)))
     return Problem(
         Model("identify", tuple(inputs), tuple(outputs), scaling.to_user_units(linear[0]), warmup),
@@ -88,39 +91,38 @@ def identification_problem(
         max_nodes,
         [scaling.to_search_units(start) for start in starts],
         islands,
-        [((leaf,), _lag_weight(leaf, age)) for leaf, age in ages.items()],
-        problems.size_penalty(samples, 0.01, 0.04),
+        [((leaf,), _lag_weight(leaf, late)) for leaf in ages],
+        problems.size_penalty(samples, 0.01, 0.06, time_scale),
         time_scale,
     )
 
 
 def _lags(
     training: Sequence[Recording], limit: int | None, shortest: int
-) -> tuple[list[range], int]:
-    """The lags of each input, which start near its dead time, and the longest lag of an output."""
-    inputs = training[0].inputs.shape[1]
+) -> tuple[list[range], list[int], int]:
+    """The lags of each input, the dead time of each, and the longest lag of an output."""
     span = (
         max(min(_LAGS, total_samples(training) // 15, shortest // 4), 1)
         if limit is None
         else min(limit, _LAGS)
     )
     reach = min(_LONGEST_DEAD_TIME, shortest // 8) if limit is None else min(limit, shortest // 4)
-    late = (
-        dead_times(spread_pieces(training, 4, 1024 + reach), reach) if reach > 4 else [0] * inputs
-    )
-    firsts = [0 if dead_time < 4 else dead_time for dead_time in late]
+    late = dead_times(spread_pieces(training, 4, 1024 + reach), reach)
+    # A high-order system only seems late, so a short dead time rules no lag out.
+    firsts = [0 if dead_time <= span // 2 else dead_time - 2 for dead_time in late]
     if limit is None:
-        return [range(first, first + span + 1) for first in firsts], span
-    # All the lags asked for, unless they are so many that only those near the dead time are sane.
-    return [
-        range(0 if limit <= 2 * _LAGS else first, min(first + 2 * _LAGS, limit) + 1)
-        for first in firsts
-    ], span
+        return [range(first, first + span + 1) for first in firsts], late, span
+    if limit <= 2 * _LAGS:
+        return [range(limit + 1)] * len(late), late, span
+    return [range(first, min(first + 2 * _LAGS, limit) + 1) for first in firsts], late, span
 
 
-def _lag_weight(leaf: Node, age: int) -> float:
-    """Recent samples are likelier, and an input usually acts one sample late."""
-    return 1 / (1 + max(age - (leaf.kind == "x"), 0)) ** 1.5
+def _lag_weight(leaf: Node, late: Sequence[int]) -> float:
+    """The likeliest lags are the newest outputs, and the inputs just after their dead time."""
+    distance = (
+        leaf.n - 1 if leaf.kind == "y" else max(abs(leaf.n - late[leaf.column] - 1.5) - 1.5, 0)
+    )
+    return 1 / (1 + distance) ** 1.5
 
 
 def _pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list[Recording]:
@@ -130,39 +132,3 @@ def _pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list
         return spread_pieces(training, _WINDOWS, length + warmup)
     # Side by side, windows fill the lanes better than one long one.
     return cut_up(training, max(-(-samples // _WINDOWS), 2 * _WINDOW_SAMPLES), warmup)
-
-
-def _block_model(
-    recording: Recording, input_lags: Sequence[range], time_scale: int, rng: np.random.Generator
-) -> Formula:
-    """For each input, random filters with perhaps a curve between them. A fit sets their gains."""
-
-    def filtered(signal: Formula) -> Formula:
-        for _ in range(rng.choice(3, p=[0.2, 0.5, 0.3])):
-            pace = min(np.exp(rng.uniform(-1, 1.5)) / time_scale, 1.5)
-            if rng.random() < 0.5:
-                signal = stock.lowpass(signal, 1 - np.exp(-pace))
-            else:
-                signal = stock.biquad(signal, np.exp(-pace * rng.uniform(0.2, 1)), pace)
-        return signal
-
-    def path(column: int) -> Formula:
-        leaf: Formula = (Node("x", 1.0, int(rng.choice(input_lags[column][:3])), column),)
-        values = term_values(leaf, recording)
-        signal = filtered(stock.centred(leaf, values))
-        if rng.random() < 0.6:
-            slope = 0.5 / (float(values.std()) or 1.0)
-            signal = (
-                Node("tanh"),
-                Node("+"),
-                *scaled(signal, slope),
-                *stock.number(rng.normal(0, 0.3)),
-            )
-        signal = filtered(signal)
-        return signal if signal[0].kind == "+" else scaled(signal, 0.0)
-
-    columns = rng.permutation(len(input_lags))[:3].tolist()
-    means = recording.targets.mean(axis=0)
-    return tuple(
-        node for mean in means for node in sum_of([*map(path, columns), stock.number(mean)])
-    )

@@ -55,7 +55,8 @@ class Islands:
             return
         which = self._turn(done)
         key = self._key(len(self.states) + self.steps)
-        self.states[which], _ = self._evolutions[which].step(key, self.states[which], self._windows)
+        evolution = recipe.eased(self._evolutions[which], done)
+        self.states[which], _ = evolution.step(key, self.states[which], self._windows)
         self.steps += 1
 
     def fronts(self) -> list[list[tuple[Formula, float]]]:

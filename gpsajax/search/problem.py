@@ -113,6 +113,9 @@ def vocabulary_for(
     return vocabulary
 
 
-def size_penalty(samples: int, least: float, most: float) -> float:
-    """What a node must take off log(loss) to earn its place: more on a short record."""
-    return min(max(20 / samples, least), most)
+def size_penalty(samples: int, least: float, most: float, time_scale: int = 1) -> float:
+    """What a node must take off log(loss) to earn its place.
+
+    It is more on a record that is short, in samples or in the system's own time scale.
+    """
+    return min(max(max(20, 3 * time_scale) / samples, least), most)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gpsajax.evaluate.backends import default_platform
 from gpsajax.evaluate.loss_table import SQUARED
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import gentle_mutations, variation
@@ -28,6 +29,7 @@ from gpsajax.trees.tensors import Trees, pack
 # Below this share of the target's mean square, losses differ only by rounding.
 LOSS_FLOOR = 1e-20
 
+_FIRST_STRICTNESS, _STRICTEST, _EASING_SHARE = 5.0, 0.06, 0.75
 _RATES: dict[Operator, float] = {
     Screened(): 0.58,
     gentle_mutations.wrap_mutation: 0.12,
@@ -50,7 +52,7 @@ def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
 
 def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[Evolution]:
     """One for each island. They differ only in traced settings, so they share their compiled code."""
-    on_cpu = backend == "cpu" or jax.default_backend() == "cpu"
+    on_cpu = default_platform() == "cpu"
     common = Evolution(
         problem.vocabulary,
         max_nodes=problem.max_nodes,
@@ -76,13 +78,13 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
     }
     common = dataclasses.replace(
         common,
-        learner=LeastSquares(),
+        learner=LeastSquares(iterations=40, tolerance=1e-3),
         population=population,
         variation=variation.Variation(tuple(rates), tuple(rates.values())),
         selection=Tournament(3.0),
         replacement=SteadyState(max(population // 2, 1)),
         loss_floor=LOSS_FLOOR,
-        merging=1e-3,
+        merging=problem.parsimony,
         from_front=0.3,
     )
     parts = stock.factors(problem), stock.wrappers(problem)
@@ -102,6 +104,18 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
         )
         for island in problem.islands
     ]
+
+
+def eased(evolution: Evolution, done: float) -> Evolution:
+    """The settings when this share of the budget is used.
+
+    Size costs more at first, so that a good core is found before small terms crowd round a poor one.
+    """
+    final = float(evolution.parsimony)  # type: ignore[arg-type]
+    first = max(min(_FIRST_STRICTNESS * final, _STRICTEST), final)
+    parsimony = final * (first / final) ** max(1 - done / _EASING_SHARE, 0)
+    merging = None if evolution.merging is None else parsimony
+    return dataclasses.replace(evolution, parsimony=parsimony, merging=merging)
 
 
 def seeds_of(problem: Problem, island: Island, population: int) -> Trees:

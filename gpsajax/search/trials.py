@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gpsajax.evaluate.algebra import damped_step
 from gpsajax.evaluate.calls import losses
 from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.lowering import lower
-from gpsajax.evaluate.normal_equations import damped_step, normal_equations
+from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains
@@ -24,7 +25,8 @@ from gpsajax.trees.vocabulary import Vocabulary
 
 BLOCKS = 8
 
-_BATCH = 48
+_BATCH = 40
+_DAMPINGS = np.array([1e-9, 1e-6, 1e-3, 1.0])
 _REFIT = LeastSquares(iterations=10, tolerance=5e-4)
 
 
@@ -43,7 +45,7 @@ class Trials:
 
     def losses(
         self, formulas: Sequence[Formula], windows: Windows, loss: Loss = whitened(0)
-    ) -> np.ndarray:  # noqa: B008
+    ) -> np.ndarray:
         """Each formula's loss."""
         return self._run(_losses, formulas, windows, loss)
 
@@ -56,7 +58,7 @@ class Trials:
     ) -> np.ndarray:
         """The plain squared error on each eighth of the data, after a refit on the other seven.
 
-        The formulas must fit the whole, so that one Gauss-Newton step is refit enough.
+        The formulas must fit the whole, so that one Levenberg-Marquardt step is refit enough.
         """
         return self._run(_cross_validated, formulas, _blocks(windows), loss)
 
@@ -128,13 +130,26 @@ def _cross_validated(
         each.gradient * shares[:, None, None],
     )
 
-    def held_out_loss(block: Windows, matrix: Array, gradient: Array) -> Array:
+    def trial_gains(matrix: Array, gradient: Array) -> Array:
+        """`[P, L, dampings]`, fitted to all but one block."""
         rest = matrices.sum(axis=0) - matrix, gradients.sum(axis=0) - gradient
-        moves = jnp.nan_to_num(jax.vmap(damped_step, (0, 0, None))(*rest, 1e-8))
-        gains = trees.gains.at[jnp.arange(len(free))[:, None], free].add(moves)
-        return losses(programs, gains[..., None], block, whitened(0), backend=backend)[:, 0]
+        steps = jax.vmap(jax.vmap(damped_step, (None, None, 0), 1), (0, 0, None))(*rest, _DAMPINGS)
+        gains = jnp.repeat(trees.gains[..., None], len(_DAMPINGS), axis=2)
+        return gains.at[jnp.arange(len(free))[:, None], free].add(steps)
 
-    return (
-        jnp.where(shares[:, None] > 0, jax.vmap(held_out_loss)(blocks, matrices, gradients), 0).T
-        @ shares
-    )
+    gains = jax.vmap(trial_gains, out_axes=2)(matrices, gradients).reshape(*trees.gains.shape, -1)
+
+    def errors(loss: Loss) -> Array:
+        """`[P, block scored, block left out, damping]`, each weighted by the scored block's share."""
+        each = jax.vmap(partial(losses, programs, gains, loss=loss, backend=backend), out_axes=1)(
+            blocks
+        )
+        return jnp.where(shares[:, None] > 0, each * shares[:, None], 0).reshape(
+            len(gains), BLOCKS, BLOCKS, -1
+        )
+
+    # The damping is the best for the seven blocks, as in any iteration; the eighth has no say.
+    is_left_out = jnp.eye(BLOCKS, dtype=bool)[..., None]
+    best = jnp.where(is_left_out, 0, errors(loss)).sum(axis=1).argmin(axis=2)
+    held_out = jnp.where(is_left_out, errors(whitened(0)), 0).sum(axis=1)
+    return jnp.take_along_axis(held_out, best[..., None], axis=2).sum(axis=(1, 2))

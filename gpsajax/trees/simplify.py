@@ -29,6 +29,11 @@ _FACTOR_RULES: dict[str, Callable[[float], float]] = {
 
 def simplify(formula: Formula) -> Formula:
     """The simplified formula. It must hold no cN: see `inline_constants`."""
+    # The first pass brings each coefficient to its node, from where the second can take it inside.
+    return _simplified(_simplified(formula))
+
+
+def _simplified(formula: Formula) -> Formula:
     kinds = {node.kind for node in formula}
     has_stack = {"psh", "stk"} <= kinds
 
@@ -37,7 +42,9 @@ def simplify(formula: Formula) -> Formula:
             return _times(children[0], node.gain) if children else []
         if node.kind == "k":
             return [((node,), 1.0)]
-        return _times(_operation(node._replace(gain=1.0), children), node.gain)
+        inside = abs(node.gain) if node.kind in ("min", "max") and node.gain else 1.0
+        children = [_times(child, inside) for child in children]
+        return _times(_operation(node._replace(gain=1.0), children), node.gain / inside)
 
     simplified = tuple(node for terms in fold(formula, visit) for node in _tree(terms))
     is_usable = len(simplified) <= len(formula) and all(math.isfinite(n.gain) for n in simplified)

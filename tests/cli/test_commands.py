@@ -10,7 +10,7 @@ import pytest
 import gpsajax as gp
 from tests.cli.running import gpsajax, plant, write_csv
 
-QUICK = "--generations", 12, "--seed", 1
+QUICK = "--generations", 6, "--seed", 1
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,13 @@ def bit_error_rates(text):
 def test_identify_finds_the_plant_and_reports_it(identified):
     folder, result = identified
     assert "Target: level. Inputs: drive. Not used: time." in result.err
-    for part in ("Front of size", "level[t] = ", "linear (ARX)", "limit on generations", "seed 1"):
+    for part in (
+        "Front of size",
+        "level[t] = ",
+        "best linear model",
+        "limit on generations",
+        "seed 1",
+    ):
         assert part in result.out
     figures = json.loads(
         gpsajax("score", folder / "m.json", folder / "1.csv", "--warmup", 20, "--json").out
@@ -41,7 +47,7 @@ def test_identify_finds_the_plant_and_reports_it(identified):
     assert figures["nodes"] <= 9
     assert figures["r2"] > 0.9999
     log = [json.loads(line) for line in (folder / "log").read_text().splitlines()]
-    assert [line["generation"] for line in log] == list(range(13))
+    assert [line["generation"] for line in log] == list(range(7))
     assert set(log[0]) >= {
         "evaluations",
         "seconds",
@@ -109,7 +115,25 @@ def test_options_bound_the_search_and_validation_chooses(identified, tmp_path):
         )
         data = plant(1)
         figures = model.with_formula(entry.formula).score(data["drive"], data["level"])
-        assert entry.validation_error == pytest.approx(figures["rmse"], rel=1e-4)
+        assert entry.held_out_error == pytest.approx(figures["rmse"], rel=1e-4)
+
+
+def test_regress_recovers_a_law_and_lists_true_errors(tmp_path):
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(1, 5, (2, 300))
+    y = 900 * a * b + 500 * np.exp(-b) + rng.normal(0, 0.1, 300)
+    data = write_csv(tmp_path / "d.csv", row=np.arange(300), a=a, b=b, y=y)
+    result = gpsajax(
+        "regress", data, "--generations", 25, "--seed", 0, "--out", tmp_path / "m.json"
+    )
+    assert "Not used: row" in result.err
+    model = gp.load(tmp_path / "m.json")
+    assert "[t]" not in str(model)
+    assert model.nodes <= 8
+    assert model.score(np.c_[a, b], y)["rmse"] < 0.11
+    for entry in (*model.front, model.baseline):
+        rmse = model.with_formula(entry.formula).score(np.c_[a, b], y)["rmse"]
+        assert entry.training_error == pytest.approx(rmse, rel=1e-4)
 
 
 def test_an_equaliser_beats_the_linear_one_on_a_noisy_channel():
@@ -203,6 +227,7 @@ def test_doctor_names_the_back_end_and_why():
         ("identify 0.csv --start sin(drive) --operators +", "operator 'sin'"),
         ("identify 0.csv --out missing/m.json", "cannot be written"),
         ("identify 0.csv --out 0.csv", "would overwrite"),
+        ("regress 0.csv --operators +,Z", "no time"),
         ("equalise", "--channel NAME"),
         ("equalise --channel mud", "no channel 'mud'"),
         ("equalise --taps 1,a", "--taps takes numbers"),

@@ -23,7 +23,7 @@ def missing_compiler(name):
 
 @pytest.fixture
 def pretended_gpu(monkeypatch):
-    monkeypatch.setattr(backends, "_default_platform", lambda: "gpu")
+    monkeypatch.setattr(backends, "default_platform", lambda: "gpu")
     for name in ("_automatic", "cuda_obstacle"):
         monkeypatch.setattr(backends, name, cache(getattr(backends, name).__wrapped__))
 

@@ -100,6 +100,25 @@ def test_each_loss_is_its_definition(backend, name, truth):
     np.testing.assert_allclose(got[0], [truth(x, y).mean(), np.inf], rtol=1e-5)
 
 
+def test_a_whitened_loss_is_that_of_the_filtered_error(backend):
+    x, y = np.random.default_rng(0).normal(size=(2, 3, 20, 1))
+    vocabulary = gp.Vocabulary(("+",))
+    trees, loss = (
+        gp.pack([gp.parse_paper("X0")], vocabulary),
+        dataclasses.replace(gp.LOSSES["squared"], whitening=0.8),
+    )
+    got = gp.losses(
+        gp.lower(trees, vocabulary),
+        trees.gains[..., None],
+        gp.make_windows(x, y),
+        loss,
+        backend=backend,
+    )
+    np.testing.assert_allclose(
+        got, np.mean(signal.lfilter([1, -0.8], 1, x - y, axis=1) ** 2), rtol=1e-5
+    )
+
+
 def test_lanes_that_are_not_live_get_the_worst_loss_and_change_no_other(backend):
     case = random_case(19, EVERYTHING, 149, 19, 3, 11)
     live = np.arange(149, dtype=np.int32) % 21

@@ -6,6 +6,7 @@ import subprocess
 import jax
 import numpy as np
 import pytest
+from scipy import signal
 
 import gpsajax as gp
 from gpsajax.evaluate import backends
@@ -14,6 +15,7 @@ from gpsajax.evaluate.tuned.host import Kernel
 from gpsajax.learn.annealing_kernel import build_annealing
 from gpsajax.trees.primitives import FUNCTIONS
 from tests.evaluate.cases import EVERYTHING, check_against_oracle, random_case
+from tests.learn.test_least_squares import lesson_for
 
 SQUARED = gp.LOSSES["squared"].function
 KINDS = {
@@ -74,6 +76,18 @@ def test_the_ptx_anneals_as_jax_does(emulated_cuda, chains):
     got, wanted = (gp.anneal(*arguments, backend=name) for name in (emulated_cuda, "jax"))
     assert (wanted.losses < wanted.first_losses).any()
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-5), got, wanted)
+
+
+def test_least_squares_runs_on_the_ptx(emulated_cuda):
+    x = np.random.default_rng(0).normal(size=8)
+    with jax.enable_x64():
+        lesson = lesson_for(
+            [gp.parse_infix("0.3*y[t-1] + x")], x, signal.lfilter([2], [1, -0.5], x), emulated_cuda
+        )
+        lesson = dataclasses.replace(lesson, loss=dataclasses.replace(lesson.loss, whitening=0.5))
+        np.testing.assert_allclose(
+            gp.LeastSquares(6)(jax.random.key(0), lesson).gains[0], [1, 0.5, 2], rtol=1e-6
+        )
 
 
 def test_the_self_test_passes_on_the_ptx(emulated_cuda):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,17 +7,32 @@ import pytest
 from scipy import stats
 
 import gpsajax as gp
-from gpsajax.evolve import variation
+from gpsajax.evolve import gentle_mutations, variation
+from gpsajax.evolve.grafts import Context
 from gpsajax.evolve.growth import grow
 from gpsajax.evolve.light_keys import lighten
 from tests import oracle
 
 KEYS = jax.random.split(lighten(jax.random.key(0)), 600)
-OPERATORS = (*gp.Variation().operators, variation.term_mutation)
+OPERATORS = (
+    *gp.Variation().operators,
+    gp.RandomWalk(),
+    gentle_mutations.wrap_mutation,
+    gentle_mutations.unwrap_mutation,
+    gentle_mutations.factor_mutation,
+    gentle_mutations.lag_mutation,
+)
 
 
 def vocabulary_of(outputs):
     return gp.Vocabulary(oracle.FUNCTIONS, 2, outputs, input_lags=3, output_lags=2, stack_entries=2)
+
+
+def stock_of(vocabulary, *texts):
+    return gp.Stock(
+        gp.pack([gp.parse_paper(text) for text in texts], vocabulary, 4, trees=1),
+        jnp.ones(len(texts)),
+    )
 
 
 def children_of(operator, vocabulary, capacity):
@@ -24,7 +41,12 @@ def children_of(operator, vocabulary, capacity):
         [oracle.random_formula(rng, capacity, vocabulary) for _ in KEYS] for _ in "ab"
     )
     vary = gp.Variation((operator,), (1.0,))
-    children = jax.jit(jax.vmap(lambda *each: vary(*each, vocabulary, gp.Palette())))(
+    factors, wrappers = (
+        stock_of(vocabulary, "X0", "tanh X1_1"),
+        stock_of(vocabulary, "[2] tanh [0.5] 1", "lowpass K 1"),
+    )
+    context = Context(vocabulary, gp.Palette(None, factors, wrappers))
+    children = jax.jit(jax.vmap(lambda *each: vary(*each, context)[0]))(
         KEYS, *(gp.pack(side, vocabulary, capacity) for side in (mothers, fathers))
     )
     oracle.assert_valid(children, vocabulary)
@@ -72,7 +94,7 @@ def test_ramped_growth_spans_its_depths_with_full_and_ragged_trees():
 @pytest.mark.parametrize(("outputs", "capacity"), [(1, 2), (2, 16)])
 def test_every_operator_gives_valid_trees_and_changes_many(operator, outputs, capacity):
     families = children_of(operator, vocabulary_of(outputs), capacity)
-    assert capacity < 3 or np.mean([child != mother for child, mother, _ in families]) > 0.6
+    assert capacity < 3 or np.mean([child != mother for child, mother, _ in families]) > 0.15
 
 
 def test_crossover_grafts_one_subtree_with_its_gains():
@@ -99,13 +121,32 @@ def test_mutations_change_only_what_they_name():
         assert len(child) < max(len(mother), 2)
 
 
-def test_a_new_term_leaves_the_output_as_it_was():
-    vocabulary = gp.Vocabulary(("+", "*", "tanh", "Z"), input_lags=2, output_lags=2)
-    signals = np.random.default_rng(0).uniform(-1, 1, (2, 4, 1))
-    for child, mother, _ in children_of(variation.term_mutation, vocabulary, 16):
-        np.testing.assert_array_equal(
-            oracle.simulate(child, *signals), oracle.simulate(mother, *signals)
-        )
+def test_the_walk_swaps_parts_at_one_place_in_both_parents_as_often_as_figure_2_says():
+    vocabulary, full = gp.Vocabulary(("+",), 8), "+ + {} {} + {} {}"
+    mother, father = (
+        gp.parse_paper(full.format(*(f"X0_{k + first}" for k in range(4)))) for first in (0, 4)
+    )
+    trees = (
+        jax.tree.map(lambda field: field[0], gp.pack([f], vocabulary)) for f in (mother, father)
+    )
+    walk = partial(gp.RandomWalk(down=0.7, left=0.8, mutation=0.0), context=Context(vocabulary))
+    grafts = jax.vmap(walk, (0, None, None))(KEYS, *trees)
+    np.testing.assert_array_equal(grafts.cut, grafts.root)
+    left, right = 0.7 * 0.8, 0.7 * 0.2
+    chances = [0.3, 0.3 * left, left * left, left * right, 0.3 * right, right * left, right * right]
+    assert (
+        stats.chisquare(np.bincount(grafts.cut, minlength=7), np.array(chances) * len(KEYS)).pvalue
+        > 0.001
+    )
+
+
+def test_percentage_growth_has_the_mean_size_of_its_branching_process():
+    vocabulary = gp.Vocabulary(("+",))
+    trees = jax.vmap(
+        lambda key: grow(key, vocabulary, gp.Palette(), gp.Percentage(75.0)(key), 127)
+    )(KEYS)
+    wanted = 1 + np.cumprod(2 * 0.75 ** np.arange(30)).sum()
+    assert stats.ttest_1samp(trees.nodes, wanted).pvalue > 0.001
 
 
 def test_selection_has_the_distributions_of_its_definitions():

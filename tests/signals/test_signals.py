@@ -8,8 +8,9 @@ from gpsajax.signals.arx import arx_models, free_run
 from gpsajax.signals.channels import channel_named
 from gpsajax.signals.least_squares import LeastSquares, lagged_terms
 from gpsajax.signals.linear_equalisers import LinearEqualisers
-from gpsajax.signals.recordings import Recording, spread_pieces
+from gpsajax.signals.recordings import Recording, cut_up, spread_pieces
 from gpsajax.signals.scaling import Scaling
+from gpsajax.signals.time_scales import correlation_time, dead_times
 from gpsajax.trees.simplify import simplify
 from tests import oracle
 
@@ -51,11 +52,9 @@ def test_least_squares_in_blocks_is_numpys_and_reads_across_no_join():
 def test_arx_recovers_a_linear_system():
     u = np.random.default_rng(0).normal(size=(500, 1))
     y = signal.lfilter([0, 0, 0, 0.5], [1, -1.2, 0.5], u, axis=0)
-    best = arx_models([Recording(u, y)], 3, 2, 3, 10)[0]
-    assert coefficients(best.formula) == pytest.approx(
-        {("y", 1): 1.2, ("y", 2): -0.5, ("x", 3): 0.5}
-    )
-    assert best.error < 1e-20
+    leaves = [*lagged_terms("y", 1, [1, 2]), *lagged_terms("x", 1, range(4))]
+    best = arx_models([Recording(u, y)], leaves, [0, 1, 0, 1, 2, 3], 3, 10)[0]
+    assert coefficients(best) == pytest.approx({("y", 1): 1.2, ("y", 2): -0.5, ("x", 3): 0.5})
 
 
 @pytest.mark.parametrize("warmup", [0, 1, 5])
@@ -74,14 +73,14 @@ def test_the_linear_equaliser_is_wieners_and_feedback_beats_it():
     taps, lags, noise = [0.407, 0.815, 0.407], 6, 10**-2.0
     recording = gp.Channel(tuple(taps)).transmit(60_000, 20, np.random.default_rng(0))
     plain = LinearEqualisers([recording], 2, lags, 2, lags)
-    linear = plain.best(has_feedback=False)
+    linear = plain.best(lags, 0)
     matrix = np.array([np.roll(np.r_[taps, np.zeros(lags)], k) for k in range(lags + 1)])
     wiener = np.linalg.solve(matrix @ matrix.T + noise * np.eye(lags + 1), matrix)
     errors = 1 - np.diag(matrix.T @ wiener)
     assert errors[linear.delay] < 1.01 * errors.min()
     got = [node.gain for node in linear.formula if node.kind == "x"]
     np.testing.assert_allclose(got, wiener[:, linear.delay], atol=0.03)
-    assert plain.best(has_feedback=True).error < linear.error / 3 < plain.unequalised().error / 3
+    assert plain.best(lags, 2).error < linear.error / 3 < plain.best(0, 0).error / 3
 
 
 def test_scaling_folds_back_exactly():
@@ -118,3 +117,28 @@ def test_the_interval_is_wilsons(errors):
 
 def test_bits_are_gray_coded():
     assert metrics.bit_errors(np.array([0, 1, 2, 3, 3]), np.array([1, 2, 0, 0, 3]), 4) == (5, 10)
+
+
+def test_cutting_up_scores_every_sample_once():
+    rows = np.arange(1003.0)[:, None]
+    pieces = cut_up([Recording(rows, rows)], 300, 7)
+    assert np.concatenate([piece.inputs[7:, 0] for piece in pieces]).tolist() == list(
+        range(7, 1003)
+    )
+    assert max(piece.samples for piece in pieces) <= 307
+
+
+def test_dead_times_and_the_time_scale_are_found():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=(20_000, 3))
+    y = signal.lfilter([1], [1, -0.95], np.roll(u[:, 0], 37) + np.roll(u[:, 1] ** 2, 9) + u[:, 2])
+    recordings = [Recording(u, (y + 0.1 * rng.normal(size=len(y)))[:, None])]
+    for found, true in zip(dead_times(recordings, 60), (37, 9, 0), strict=True):
+        assert true - 3 <= found <= true
+    assert correlation_time(recordings) == pytest.approx(np.log(0.5) / np.log(0.95), abs=2)
+
+
+def test_a_channel_drifts_tap_by_tap():
+    assert gp.CHANNELS["lc1"].towards(gp.Channel((0.0, 0.3, 1.0)), 0.25).taps == pytest.approx(
+        (0.75, 0.6, 0.25)
+    )

@@ -76,6 +76,18 @@ def test_powers_bind_as_in_mathematics(text, value):
     assert oracle.simulate(gp.parse_infix(text), np.full((1, 1), -2.0), np.zeros((1, 1))) == value
 
 
+def test_redundant_parts_go_and_the_behaviour_stays():
+    bits = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]])
+    formula = gp.parse_infix("a*a*(b + (1 - b)) + (a - a)*b - b*(b*a + 0.5*a*(1 - a))", ["a", "b"])
+
+    def truth_table(formula):
+        return oracle.simulate(formula, bits, bits[:, :1]).ravel().tolist()
+
+    short = gp.without_redundancy(formula, lambda f: truth_table(f) == truth_table(formula))
+    assert truth_table(short) == [0, 0, 1, 0]
+    assert len(short) <= 7
+
+
 @given(st.text(min_size=1))
 def test_any_name_parses_back(name):
     formula = (Node("x", 2.0, 1),)

@@ -1,0 +1,109 @@
+"""Test errors beside the peers': `python -m benchmarks.accuracy --data DIR`.
+
+DIR has a folder for each set, with train.csv and test.csv. A last column `y` makes it a dynamic
+system, `target` a table, and `symbol` a link. Each search is the plain command, with defaults.
+Without --data, it runs the generated systems.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import peers, recovery
+from benchmarks.commands import search
+from gpsajax.model.model import Model
+from gpsajax.signals.recordings import Recording
+from gpsajax.signals.table import read_table
+from gpsajax.trees.kinship import is_free
+from gpsajax.trees.tensors import pack, take
+from gpsajax.trees.vocabulary import Vocabulary
+
+_TASKS = {"y": ("identify", "rmse"), "target": ("regress", "r2"), "symbol": ("equalise", "ber")}
+# The rows that each published benchmark gives a model before it is scored.
+_WARMUPS = {"emps": 20, "dc_motor": 20, "hair_dryer": 20, "gas_furnace": 10, "pon_pam4": 65}
+_USUAL_WARMUP = 50
+
+Run = Callable[[int], Model]  # From a seed.
+
+
+def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """One row for each method."""
+    names = read_table(folder / "train.csv").names
+    if names[-1] not in _TASKS:
+        print(f"{folder.name}: skipped, as its last column is none of {', '.join(_TASKS)}")
+        return
+    command, figure = _TASKS[names[-1]]
+    training, test = (_recording(folder / name) for name in ("train.csv", "test.csv"))
+    warmup = 0 if command == "regress" else _WARMUPS.get(folder.name, _USUAL_WARMUP)
+    seconds = options.seconds
+
+    def ours(seed: int) -> Model:
+        return search(command, folder / "train.csv", "--seconds", seconds, "--seed", seed)[0]
+
+    methods: dict[str, tuple[Run, int]] = {"gpsajax": (ours, options.seeds)}
+    if command == "identify":
+        methods["ARX"] = lambda _: peers.arx(training, warmup), 1
+        methods["SysIdentPy"] = lambda _: peers.sysidentpy(training, warmup, seconds), 1
+        methods["Operon"] = partial(peers.operon, training, warmup, seconds), options.seeds
+    elif command == "regress":
+        methods["linear"] = lambda _: peers.linear(training), 1
+        methods["Operon"] = partial(peers.operon, training, None, seconds), options.seeds
+    for method, (run, seeds) in methods.items():
+        if options.methods and method not in options.methods:
+            continue
+        started, models = time.monotonic(), [run(seed) for seed in range(seeds)]
+        taken = (time.monotonic() - started) / seeds
+        scores = [peers.error(model, test, warmup, figure) for model in models]
+        ranked = sorted(
+            scores, key=lambda s: np.inf if np.isnan(s) else -s if figure == "r2" else s
+        )
+        yield {
+            "set": folder.name, "method": method, "figure": figure, "median": ranked[len(ranked) // 2],
+            "worst": ranked[-1], "nodes": float(np.median([model.nodes for model in models])),
+            "gains": float(np.median([_free_gains(model) for model in models])), "seconds": taken,
+            "each": scores,
+        }  # fmt: skip
+
+
+def _recording(path: Path) -> Recording:
+    table = read_table(path)
+    return Recording(table.numbers(table.names[:-1]), table.numbers(table.names[-1:]))
+
+
+def _free_gains(model: Model) -> int:
+    vocabulary = Vocabulary.covering([model.formula], len(model.inputs))
+    return int(is_free(take(pack([model.formula], vocabulary), 0)).sum())
+
+
+def main() -> None:
+    """Print each row as it is measured."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, metavar="DIR")
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--sets", nargs="+", help="only these sets or generated systems")
+    parser.add_argument("--methods", nargs="+", help="only these, such as gpsajax or Operon")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each row")
+    options = parser.parse_args()
+    if options.data is None:
+        recovery.report(options.seconds, options.seeds, options.sets)
+        return
+    for folder in sorted(path.parent for path in options.data.glob("*/train.csv")):
+        for row in (
+            () if options.sets and folder.name not in options.sets else measure_set(folder, options)
+        ):
+            line = (
+                "{set:19} {method:11} {figure:4} median {median:<10.4g} worst {worst:<10.4g} "
+                "{nodes:3.0f} nodes {gains:3.0f} gains {seconds:3.0f} s"
+            )
+            print(json.dumps(row) if options.json else line.format(**row), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+import jax
+import numpy as np
+import pytest
+
+import gpsajax as gp
+from gpsajax.search.choice import Finalist, Judge
+from gpsajax.search.identification import identification_problem
+from gpsajax.search.options import SearchOptions
+from gpsajax.search.trials import Trials, whitened
+from gpsajax.signals.cutting import rows_to_windows, to_windows
+from gpsajax.signals.recordings import Recording
+
+
+@pytest.fixture(autouse=True)
+def float64():
+    with jax.enable_x64():
+        yield
+
+
+def recording_of(text, noise, rows=400):
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, (rows, 1))
+    return Recording(u, gp.Model.from_text(text).predict(u) + rng.normal(0, noise, (rows, 1)))
+
+
+def chosen_among(recording, *texts):
+    problem = identification_problem([recording], ["x"], ["y"], SearchOptions(seed=0))
+    finalists = [Finalist(problem.scaling.to_search_units(gp.parse_infix(text))) for text in texts]
+    return Judge(problem, "auto", refits=True).choose(finalists)
+
+
+@pytest.mark.parametrize(
+    "as_windows",
+    [lambda r: to_windows([r], 0, dtype=np.float64), lambda r: rows_to_windows([r], np.float64)],
+)
+def test_cross_validating_a_linear_model_is_refitting_it_eight_times(as_windows):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(40, 3)), rng.normal(size=(40, 1))
+    misses = []
+    for block in np.split(np.arange(40), 8):
+        gains = np.linalg.lstsq(np.delete(x, block, 0), np.delete(y, block, 0))[0]
+        misses.append(x[block] @ gains - y[block])
+    trials, formula = (
+        Trials(gp.Vocabulary(("+",), 3), 5, "auto"),
+        gp.parse_infix("a + b + c", list("abc")),
+    )
+    got = trials.cross_validated([formula], as_windows(Recording(x, y)), whitened(0))
+    assert got[0] == pytest.approx(np.mean(np.square(misses)), rel=1e-4)
+
+
+def test_the_true_form_is_refitted_and_beats_both_a_padded_one_and_the_baseline():
+    guess = "0.5*y[t-1] + tanh(x[t-1])"
+    model = chosen_among(
+        recording_of("0.8*y[t-1] + 0.5*tanh(3*x[t-1])", 0.02), f"{guess} + 0.1*x[t-5]*x[t-7]", guess
+    )
+    assert [node.gain for node in model.formula] == pytest.approx([1, 0.8, 0.5, 3], rel=0.03)
+
+
+def test_the_baseline_wins_when_nothing_beats_it():
+    model = chosen_among(recording_of("0.8*y[t-1] + 0.5*x[t-1]", 0.0), "tanh(x[t-3])")
+    assert model.formula == model.baseline.formula
+    assert model.baseline.training_error < 1e-9
+
+
+def test_a_model_that_fits_best_but_diverges_on_like_inputs_is_passed_over():
+    # A slow ramp up never goes unstable, but the same inputs, reversed, start with a large step.
+    u = np.linspace(0, 1, 400)[:, None] + np.random.default_rng(0).normal(0, 0.01, (400, 1))
+    fragile = "0.5*y[t-1] + x[t] + 5*square(y[t-1] - y[t-2])"
+    model = chosen_among(Recording(u, gp.Model.from_text(fragile).predict(u)), fragile)
+    assert min(entry.training_error for entry in model.front) < 1e-3 * model.baseline.training_error
+    assert model.formula == model.baseline.formula
