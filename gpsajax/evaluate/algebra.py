@@ -28,10 +28,10 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
 
 
 @_in_turn_on_a_cpu
-def damped_step(matrix: Array, gradient: Array, damping: Array) -> Array:
-    """The Levenberg-Marquardt step. It is NaN if the damping is too small to solve."""
-    scaled, scale = unit_diagonal(matrix)
-    lower = jnp.linalg.cholesky(scaled + damping * jnp.eye(len(scale)))
+def damped_step(matrix: Array, gradient: Array, dampings: Array) -> Array:
+    """The step with `dampings` added to the diagonal. It is NaN if they are too small to solve."""
+    scaled, scale = unit_diagonal(matrix + jnp.diag(dampings))
+    lower = jnp.linalg.cholesky(scaled)
     return -scale * cho_solve((lower, True), scale * gradient)
 
 

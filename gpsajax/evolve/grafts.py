@@ -39,6 +39,7 @@ class Graft(NamedTuple):
     donor: Trees
     root: Array
     cost: ArrayLike = np.int32(0)  # Nodes times gain vectors, of whatever it ran over the data.
+    shifts: ArrayLike = 0.0  # Added to the mother's gains before the splice.
 
 
 Operator = Callable[[Array, Trees, Trees, Context], Graft]  # (key, mother, father, context)

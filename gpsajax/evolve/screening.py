@@ -150,6 +150,6 @@ def _pruned(
     )
     term, first = free[lost], above[lost] + 1
     sibling = jnp.where(term == first, first + mother.sizes[first], first)
-    return lifted(mother._replace(gains=mother.gains.at[free].add(moves)), sibling, parent), saving[
-        lost
-    ]
+    shifts = jnp.zeros_like(mother.gains).at[free].add(moves)
+    graft = lifted(mother._replace(gains=mother.gains + shifts), sibling, parent)
+    return graft._replace(shifts=shifts), saving[lost]

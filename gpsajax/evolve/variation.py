@@ -109,5 +109,7 @@ class Variation:
             )
             for k, operator in enumerate(self.operators)
         ]
+        grafts = [g._replace(shifts=jnp.zeros_like(mother.gains) + g.shifts) for g in grafts]
         graft = jax.tree.map(lambda *fields: jax.lax.select_n(which, *fields), *grafts)
-        return splice(mother, *graft[:3])[0], graft.cost
+        shifted = mother._replace(gains=mother.gains + graft.shifts)
+        return splice(shifted, *graft[:3])[0], graft.cost

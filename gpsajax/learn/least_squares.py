@@ -11,9 +11,9 @@ from gpsajax.evaluate.algebra import damped_step
 from gpsajax.evaluate.backends import choose_backend
 from gpsajax.evaluate.calls import live_lanes, losses
 from gpsajax.evaluate.differences import first_step, next_step
-from gpsajax.evaluate.normal_equations import normal_equations, require_squared
+from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations, require_squared
 from gpsajax.learn.learners import Learned, Lesson
-from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on
+from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
 from gpsajax.pytree import pytree
 from gpsajax.trees.kinship import is_free, positions
 from gpsajax.trees.tensors import Trees, choose
@@ -25,6 +25,13 @@ def free_gains(tree: Trees) -> tuple[Array, Array]:
     There is room for two nodes in three, which only a tree of little but filters exceeds.
     """
     return positions(is_free(tree), min(tree.capacity, 2 * tree.capacity // 3 + 4))
+
+
+def trial_gains(equations: NormalEquations, gains: Array, free: Array, dampings: Array) -> Array:
+    """One tree's gains after a step with each of the dampings, `[L, dampings]`."""
+    diagonal = jnp.diagonal(equations.matrix) + resistance(jnp, equations.loss, gains[free])
+    steps = jax.vmap(damped_step, (None, None, 0), 1)(*equations[:2], dampings[:, None] * diagonal)
+    return jnp.repeat(gains[:, None], len(dampings), axis=1).at[free].add(steps.astype(gains.dtype))
 
 
 @pytree
@@ -57,16 +64,14 @@ class LeastSquares:
     def _fit_by_steps(self, lesson: Lesson, free: Array, counts: Array, is_live: Array) -> Learned:
         programs, windows, backend = lesson.programs, lesson.windows, lesson.backend
         start, dtype = lesson.trees.gains, lesson.trees.gains.dtype
-        is_used = jnp.arange(free.shape[1]) < counts[:, None]
-        places = jnp.arange(len(free))[:, None], jnp.where(is_used, free, start.shape[1])
 
         def iterate(state: Any) -> Any:
             iteration, is_going, steps, (gains, loss, first_loss, passes) = state
-            matrix, gradient, found = normal_equations(
+            equations = normal_equations(
                 programs, gains, free, counts, windows, lesson.loss,
                 steps=steps, is_live=is_going, backend=backend,
             )  # fmt: skip
-            first_loss = jnp.where(iteration == 0, found.astype(dtype), first_loss)
+            first_loss = jnp.where(iteration == 0, equations.loss.astype(dtype), first_loss)
             loss = jnp.where(iteration == 0, first_loss, loss)
             tries = (
                 is_going
@@ -77,13 +82,7 @@ class LeastSquares:
             )
 
             dampings = DAMPINGS * jnp.where(iteration % 2, SHIFT, 1)
-            by_damping = jax.vmap(damped_step, (None, None, 0), 1)
-            moves = jax.vmap(by_damping, (0, 0, None))(matrix, gradient, dampings).astype(dtype)
-            trials = (
-                jnp.repeat(gains[..., None], len(DAMPINGS), axis=2)
-                .at[places]
-                .add(moves, mode="drop")
-            )
+            trials = jax.vmap(trial_gains, (0, 0, 0, None))(equations, gains, free, dampings)
             live = tries * jnp.int32(len(DAMPINGS))
             tried = losses(programs, trials, windows, lesson.loss, live=live, backend=backend)
 
@@ -91,7 +90,7 @@ class LeastSquares:
             gains = choose(
                 new < loss, jnp.take_along_axis(trials, best[:, None, None], 2)[..., 0], gains
             )
-            moved = (jnp.diagonal(matrix, axis1=1, axis2=2) * steps**2).astype(dtype)
+            moved = (jnp.diagonal(equations.matrix, axis1=1, axis2=2) * steps**2).astype(dtype)
             steps = next_step(jnp, jnp.take_along_axis(gains, free, axis=1), steps, moved)
             learned = Learned(gains, new, first_loss, passes + is_going * (counts + 1) + live)
             is_going = tries & goes_on(loss, new, self.tolerance, lesson.bars)

@@ -26,7 +26,7 @@ from gpsajax.evaluate.tuned.interpreter import (
 )
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
 from gpsajax.learn.learners import Learned, Lesson
-from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on
+from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
 
 _ITERATIONS, _TOLERANCE = range(OWN_SETTINGS, OWN_SETTINGS + 2)
 _FIGURES = 3  # Entries of the result after the gains.
@@ -81,7 +81,7 @@ def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
     times = inline(lambda m, a, b: a * b)
     first, following = inline(first_step), inline(next_step)
     narrow = inline(lambda m, number: number.astype(kernel.dtype))
-    should_go_on = jit(goes_on)
+    resisting, should_go_on = inline(resistance), jit(goes_on)
 
     @inline
     def inverse_pivot(m: Lanes, rest: Value, shift: Value) -> Value:
@@ -96,12 +96,16 @@ def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
     def solve(
         gram: Any, side: int, count: int, shift: float, scales: Any, lower: Any, solutions: Any
     ) -> None:
-        """Cholesky's method for each damping. `lower` keeps the inverses of the diagonal."""
+        """Cholesky's method for each damping. `scales` comes in holding the resistances.
+
+        `lower` keeps the inverses of its diagonal.
+        """
         for i in range(count):
-            diagonal = gram[(i + 1) * (side + 1)]
+            diagonal = gram[(i + 1) * (side + 1)] + scales[i]
             scales[i] = 1 / np.sqrt(diagonal) if diagonal > 0 else 0.0
         for i in range(count):
-            row, rest = advance(lower, i * (i + 1) // 2, _TRIALS), spread(1.0)
+            row = advance(lower, i * (i + 1) // 2, _TRIALS)
+            rest = spread(gram[(i + 1) * (side + 1)] * scales[i] ** 2)
             wanted = spread(gram[(i + 1) * side] * scales[i])
             for j in range(i):
                 other = advance(lower, j * (j + 1) // 2, _TRIALS)
@@ -170,6 +174,9 @@ def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
                 loss = out[capacity + 1] = gram[0] if gram[0] < np.inf else np.inf
             if not (count > 0 and 0 < loss < np.inf and iteration < own_settings[_ITERATIONS]):
                 break
+            for i in range(count):
+                step = np.float64(current[i * chains + 1])
+                scales[i] = resisting(gram[0], np.float64(current[free[i] * chains])) * step * step
             solve(gram, side, count, SHIFT if iteration % 2 else 1.0, scales, lower, solutions)
             spread_gains(running, current, own_factors, job)
             for i in range(count):
@@ -190,10 +197,10 @@ def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
                 if losses[trial] < loss:
                     loss, best = losses[trial], trial
             for i in range(count if best >= 0 else 0):
-                at, step = free[i] * chains, current[i * chains + 1]
-                current[at] -= narrow(solutions[i * _TRIALS + best] * (scales[i] * step))
+                at, last_step = free[i] * chains, current[i * chains + 1]
+                current[at] -= narrow(solutions[i * _TRIALS + best] * (scales[i] * last_step))
                 current[i * chains + 1] = following(
-                    current[at], step, narrow(gram[(i + 1) * (side + 1)])
+                    current[at], last_step, narrow(gram[(i + 1) * (side + 1)])
                 )
             iteration += 1
             is_going = iteration < own_settings[_ITERATIONS]

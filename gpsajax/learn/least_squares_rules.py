@@ -4,10 +4,19 @@ from typing import Any
 
 import numpy as np
 
-# Tried side by side, on a matrix with a unit diagonal. Every other iteration shifts the ladder
+# Tried side by side, as shares of the matrix's diagonal. Every other iteration shifts the ladder
 # by half a rung, so that a narrow valley finds the damping that it needs.
 DAMPINGS = 10.0 ** np.arange(-13, 2, 2)
 SHIFT = 10.0
+
+
+def resistance(m: Any, loss: Any, gain: Any) -> Any:
+    """What is added to a gain's entry of JᵀJ to scale its damping.
+
+    Without it, a gain with almost no effect would take a wild step however strong the damping.
+    """
+    size = m.abs(gain) + 1
+    return 0.01 * loss / (size * size)
 
 
 def goes_on(old: Any, new: Any, tolerance: Any, bar: Any) -> Any:

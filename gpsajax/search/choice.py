@@ -11,7 +11,7 @@ from gpsajax.model.model import Entry, Model
 from gpsajax.search import stress
 from gpsajax.search.problem import Problem, size_penalty
 from gpsajax.search.recipe import LOSS_FLOOR, windows_of
-from gpsajax.search.trials import BLOCKS, Trials, whitened
+from gpsajax.search.trials import BLOCKS, PLAIN, Trials, whitened
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.trees.formula import MAX_LAG, Formula
 from gpsajax.trees.primitives import PRIMITIVES, call
@@ -154,9 +154,7 @@ class Judge:
             )
             windows = [windows_of(problem, self._side_by_side(source)) for source in sources]
             formulas[1:] = [
-                simplify(f)
-                for w in windows
-                for f in self._trials.refitted(formulas[1:], w, whitened(0))
+                simplify(f) for w in windows for f in self._trials.refitted(formulas[1:], w, PLAIN)
             ]
         training = self._errors(formulas, self._training)
         # A few errors more than were counted, since a count near 0 is mostly luck.
@@ -175,7 +173,7 @@ class Judge:
     def _errors(self, formulas: Sequence[Formula], recordings: Sequence[Recording]) -> np.ndarray:
         """The symbol error rate or the mean squared error, with each recording run whole."""
         levels = len(self._problem.baseline.alphabet)
-        loss = Loss(is_wrong, float(levels)) if levels else whitened(0)
+        loss = Loss(is_wrong, float(levels)) if levels else PLAIN
         return self._trials.losses(formulas, windows_of(self._problem, recordings), loss)
 
     def _in_user_units(self, error: float) -> float | None:

@@ -10,7 +10,7 @@ from gpsajax.signals.recordings import Recording
 # mean square, by this factor.
 DIVERGED = 100.0
 
-_FATAL = 30.0
+_FATAL = 1000.0  # Finite, so that there is still a ranking if all diverge.
 _RESTARTS, _LONGEST_RESTART = 8, 16_384
 
 

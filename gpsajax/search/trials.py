@@ -10,14 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gpsajax.evaluate.algebra import damped_step
 from gpsajax.evaluate.calls import losses
 from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Lesson
-from gpsajax.learn.least_squares import LeastSquares, free_gains
+from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
 from gpsajax.search.recipe import padded
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack, unpack
@@ -35,6 +34,9 @@ def whitened(whitening: float) -> Loss:
     return dataclasses.replace(SQUARED, whitening=float(whitening))
 
 
+PLAIN = whitened(0)
+
+
 @dataclasses.dataclass(frozen=True)
 class Trials:
     """Everything is in float64."""
@@ -44,7 +46,7 @@ class Trials:
     backend: str
 
     def losses(
-        self, formulas: Sequence[Formula], windows: Windows, loss: Loss = whitened(0)
+        self, formulas: Sequence[Formula], windows: Windows, loss: Loss = PLAIN
     ) -> np.ndarray:
         """Each formula's loss."""
         return self._run(_losses, formulas, windows, loss)
@@ -124,20 +126,15 @@ def _cross_validated(
     linearise = partial(
         normal_equations, programs, trees.gains, free, counts, loss=loss, backend=backend
     )
+    others = (1 - jnp.eye(BLOCKS)) * shares
     each = jax.vmap(linearise)(blocks)
-    matrices, gradients = (
-        each.matrix * shares[:, None, None, None],
-        each.gradient * shares[:, None, None],
+    each = each._replace(loss=jnp.where(shares[:, None] > 0, each.loss, 0))
+    left_out = jax.tree.map(lambda field: jnp.tensordot(others, field, 1), each)
+    by_tree = jax.vmap(trial_gains, (0, 0, 0, None))
+    gains = jax.vmap(by_tree, (0, None, None, None), 2)(
+        left_out, trees.gains, free, jnp.asarray(_DAMPINGS)
     )
-
-    def trial_gains(matrix: Array, gradient: Array) -> Array:
-        """`[P, L, dampings]`, fitted to all but one block."""
-        rest = matrices.sum(axis=0) - matrix, gradients.sum(axis=0) - gradient
-        steps = jax.vmap(jax.vmap(damped_step, (None, None, 0), 1), (0, 0, None))(*rest, _DAMPINGS)
-        gains = jnp.repeat(trees.gains[..., None], len(_DAMPINGS), axis=2)
-        return gains.at[jnp.arange(len(free))[:, None], free].add(steps)
-
-    gains = jax.vmap(trial_gains, out_axes=2)(matrices, gradients).reshape(*trees.gains.shape, -1)
+    gains = gains.reshape(*trees.gains.shape, -1)
 
     def errors(loss: Loss) -> Array:
         """`[P, block scored, block left out, damping]`, each weighted by the scored block's share."""
@@ -151,5 +148,5 @@ def _cross_validated(
     # The damping is the best for the seven blocks, as in any iteration; the eighth has no say.
     is_left_out = jnp.eye(BLOCKS, dtype=bool)[..., None]
     best = jnp.where(is_left_out, 0, errors(loss)).sum(axis=1).argmin(axis=2)
-    held_out = jnp.where(is_left_out, errors(whitened(0)), 0).sum(axis=1)
+    held_out = jnp.where(is_left_out, errors(PLAIN), 0).sum(axis=1)
     return jnp.take_along_axis(held_out, best[..., None], axis=2).sum(axis=(1, 2))

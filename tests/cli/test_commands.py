@@ -17,6 +17,7 @@ QUICK = "--generations", 6, "--seed", 1
 def identified(tmp_path_factory):
     folder = tmp_path_factory.mktemp("identified")
     train, _ = (write_csv(folder / f"{k}.csv", **plant(k)) for k in range(2))
+    write_csv(folder / "short.csv", **plant(0, 8))
     result = gpsajax("identify", train, *QUICK, "--out", folder / "m.json", "--log", folder / "log")
     assert result.status == 0, result.err
     return folder, result
@@ -221,7 +222,7 @@ def test_doctor_names_the_back_end_and_why():
         ("identify 0.csv --backend tpu", "no backend 'tpu'"),
         ("identify 0.csv --seconds 0", "--seconds must be"),
         ("identify 0.csv --population 1", "--population must be"),
-        ("identify 0.csv --lags 900", "lower --lags"),
+        ("identify short.csv --lags 9", "lower --lags"),
         ("identify 0.csv --start sin(q)", "no column 'q'"),
         ("identify 0.csv --start drive+drive --max-nodes 2", "3 nodes, but --max-nodes is 2"),
         ("identify 0.csv --start sin(drive) --operators +", "operator 'sin'"),

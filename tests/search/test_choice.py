@@ -63,9 +63,9 @@ def test_the_baseline_wins_when_nothing_beats_it():
 
 
 def test_a_model_that_fits_best_but_diverges_on_like_inputs_is_passed_over():
-    # A slow ramp up never goes unstable, but the same inputs, reversed, start with a large step.
-    u = np.linspace(0, 1, 400)[:, None] + np.random.default_rng(0).normal(0, 0.01, (400, 1))
-    fragile = "0.5*y[t-1] + x[t] + 5*square(y[t-1] - y[t-2])"
+    # The input only ever rises, so nothing in the record shows that a fall has no root.
+    u = np.cumsum(np.random.default_rng(0).uniform(0.01, 1, (400, 1)), axis=0)
+    fragile = "0.5*y[t-1] + sqrt(x[t] - x[t-1])"
     model = chosen_among(Recording(u, gp.Model.from_text(fragile).predict(u)), fragile)
     assert min(entry.training_error for entry in model.front) < 1e-3 * model.baseline.training_error
     assert model.formula == model.baseline.formula

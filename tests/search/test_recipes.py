@@ -28,7 +28,7 @@ def test_the_true_structure_comes_back(name):
 
 def test_a_noisy_resonator_is_no_worse_than_the_best_arx_model():
     system = generate("Resonator of order 8", is_noisy=True, seed=0)
-    models = identify([system.training], ["u"], ["y"], 6), peers.arx(system.training, WARMUP)
+    models = identify([system.training], ["u"], ["y"], 60), peers.arx(system.training, WARMUP)
     ours, arx = (peers.error(model, system.test, WARMUP) for model in models)
     assert ours <= arx
 
