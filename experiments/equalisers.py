@@ -17,6 +17,9 @@ SCHEMES = {"darwinian": "Darwinian", "lamarckian": "Lamarckian", "rgnl": "RGNL",
 SUCCESS = 0.9  # Of training fitness.
 SUCCESS_LOSS = 1 / SUCCESS - 1
 STEPS = 50
+# The paper's channels are solved by two nodes under every scheme, which leaves nothing to compare.
+# This one's eye is shut, so it needs feedback and well-set gains.
+HARD_CHANNEL = gp.CHANNELS["proakis-c"]
 
 _SNR = 30.0
 _TRAINING, _TEST = (70, 20), (10_100, 100)  # Samples, and how many of them are not scored.

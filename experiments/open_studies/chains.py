@@ -3,7 +3,7 @@
 from functools import partial
 
 import gpsajax as gp
-from experiments.equalisers import SCHEMES, Outcome, Runs, evolution
+from experiments.equalisers import HARD_CHANNEL, SCHEMES, Outcome, Runs, evolution
 from experiments.open_studies.plotting import plot_means
 from experiments.script import Script, panels, run_jobs
 from experiments.statistics import superiority
@@ -14,7 +14,7 @@ _PASSES = 128  # For each individual: chains times (steps + 1).
 def _runs(script: Script, scheme: str, chains: int) -> Outcome:
     learner = gp.Annealing(gp.fast_schedule(_PASSES // chains - 1), chains)
     settings = evolution(scheme, learner=learner)
-    return Runs(script, "chains", settings, 24, gp.CHANNELS["lc2"]).run(1e8).outcome()
+    return Runs(script, "chains", settings, 24, HARD_CHANNEL).run(1e8).outcome()
 
 
 def study(script: Script) -> str:
@@ -38,7 +38,7 @@ def study(script: Script) -> str:
     return "\n\n".join(
         [
             "## One long chain against many short ones",
-            f"24 runs on LC2 for each point, of 1e8 node evaluations, with {_PASSES} gain vectors "
+            f"24 runs on Proakis C for each point, of 1e8 node evaluations, with {_PASSES} gain vectors "
             "tried for each individual. All of its chains start from its gains at birth.",
             script.picture("chains", figure, "Test fitness against the number of chains"),
             "\n".join(findings),

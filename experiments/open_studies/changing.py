@@ -5,19 +5,21 @@ from functools import partial
 import numpy as np
 
 import gpsajax as gp
-from experiments.equalisers import SCHEMES, Runs, evolution
+from experiments.equalisers import HARD_CHANNEL, SCHEMES, Runs, evolution
 from experiments.open_studies.plotting import plot_means
 from experiments.script import Script, panels, run_jobs
 from experiments.statistics import superiority
 
 _EPOCHS, _EPOCH_EVALUATIONS = 8, 2e7
-# How far each epoch's channel lies from LC1 towards LC2.
+# The echoes after the wanted symbol change sign, as LC1's does in the paper.
+_MIRRORED = gp.Channel(tuple(tap if k < 2 else -tap for k, tap in enumerate(HARD_CHANNEL.taps)))
+# How far each epoch's channel lies from the first towards the mirrored one.
 COURSES = {"flips": np.arange(_EPOCHS) % 2, "drifts": np.linspace(0, 1, _EPOCHS)}
 
 
 def _runs(script: Script, course: str, scheme: str) -> np.ndarray:
     """Test fitness at the end of each epoch, `[epochs, runs]`."""
-    first, last = gp.CHANNELS["lc1"], gp.CHANNELS["lc2"]
+    first, last = HARD_CHANNEL, _MIRRORED
     runs, fitness = Runs(script, course, evolution(scheme), 24, first), []
     for epoch, share in enumerate(COURSES[course]):
         if epoch:
@@ -58,8 +60,9 @@ def study(script: Script) -> str:
         [
             "## A channel that keeps changing",
             f"24 runs of {_EPOCHS} epochs of {_EPOCH_EVALUATIONS:.0e} node evaluations. The channel "
-            "flips between LC1 and LC2, or drifts from one to the other. Runs are compared by their "
-            "mean test fitness at the ends of the epochs after the first.",
+            "flips between Proakis C and the same with its last three taps negated, or drifts from "
+            "one to the other. Runs are compared by their mean "
+            "test fitness at the ends of the epochs after the first.",
             script.picture("changing", figure, "Test fitness at the end of each epoch"),
             "\n".join(findings),
         ]

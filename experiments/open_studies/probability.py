@@ -3,8 +3,7 @@
 import dataclasses
 from functools import partial
 
-import gpsajax as gp
-from experiments.equalisers import SCHEMES, Outcome, Runs, evolution
+from experiments.equalisers import HARD_CHANNEL, SCHEMES, Outcome, Runs, evolution
 from experiments.open_studies.plotting import plot_means
 from experiments.script import Script, panels, run_jobs
 from experiments.statistics import superiority
@@ -16,7 +15,7 @@ _SCHEMES = "darwinian", "lamarckian"
 def _runs(script: Script, scheme: str, chance: float) -> Outcome:
     settings = evolution(scheme)
     settings = evolution(scheme, learner=dataclasses.replace(settings.learner, probability=chance))  # type: ignore[type-var]
-    return Runs(script, "probability", settings, 24, gp.CHANNELS["nlc"]).run(1e8).outcome()
+    return Runs(script, "probability", settings, 24, HARD_CHANNEL).run(1e8).outcome()
 
 
 def study(script: Script) -> str:
@@ -40,7 +39,7 @@ def study(script: Script) -> str:
     return "\n\n".join(
         [
             "## A probability of learning",
-            "24 runs on NLC for each point, of 1e8 node evaluations each.",
+            "24 runs on Proakis C for each point, of 1e8 node evaluations each.",
             script.picture("probability", figure, "Fitness against the probability of learning"),
             "\n".join(findings),
         ]

@@ -73,7 +73,10 @@ class Judge:
 
     def effort(self, sizes: Sequence[float]) -> float:
         """About how many node evaluations judging formulas of these sizes takes."""
-        passes = 6 * self._refits + (1 if len(self._pieces) >= BLOCKS else BLOCKS)
+        if self._problem.baseline.task == "equalise":
+            passes = 2 * 8 * self._refits + 4
+        else:
+            passes = 6 * self._refits + (2 if len(self._pieces) >= BLOCKS else 2 * BLOCKS)
         return (
             passes * total_samples(self._training) * sum(size * (size / 2 + 12) for size in sizes)
         )
@@ -186,7 +189,7 @@ class Judge:
 
 
 def _penalty(problem: Problem) -> float:
-    least = 0.0005 if problem.baseline.task == "equalise" else 0.005
+    least = 0.003 if problem.baseline.task == "equalise" else 0.005
     return size_penalty(total_samples(problem.training), least, 0.1, problem.time_scale)
 
 
