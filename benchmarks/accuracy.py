@@ -64,11 +64,16 @@ def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str,
             scores, key=lambda s: np.inf if np.isnan(s) else -s if figure == "r2" else s
         )
         yield {
-            "set": folder.name, "method": method, "figure": figure, "median": ranked[len(ranked) // 2],
-            "worst": ranked[-1], "nodes": float(np.median([model.nodes for model in models])),
-            "gains": float(np.median([_free_gains(model) for model in models])), "seconds": taken,
+            "set": folder.name,
+            "method": method,
+            "figure": figure,
+            "median": ranked[len(ranked) // 2],
+            "worst": ranked[-1],
+            "nodes": float(np.median([model.nodes for model in models])),
+            "gains": float(np.median([_free_gains(model) for model in models])),
+            "seconds": taken,
             "each": scores,
-        }  # fmt: skip
+        }
 
 
 def _recording(path: Path) -> Recording:

@@ -1,4 +1,4 @@
-"""Error rate against SNR, beside the best decision-feedback equaliser: `python -m benchmarks.channels`."""
+"""Error rate against SNR, beside the best DFE: `python -m benchmarks.channels`."""
 
 import argparse
 
@@ -49,7 +49,7 @@ def main() -> None:
                 best_feedback_error(training, fresh, channel.levels),
             )
             print(
-                f"{name:12} {snr} dB: SER {ours:<10.3g} feedback {rival:<10.3g} {model.nodes} nodes",
+                f"{name:12} {snr} dB: SER {ours:<10.3g} DFE {rival:<10.3g} {model.nodes} nodes",
                 flush=True,
             )
 

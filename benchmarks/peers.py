@@ -1,4 +1,4 @@
-"""The peers, each given the training data alone. Their results become Models, so all are scored alike."""
+"""The peers, on the training data alone. Their results become Models, so all are scored alike."""
 
 import math
 import os
@@ -22,7 +22,7 @@ _MOST_ROWS = 20_000  # For the peers whose time and memory grow with the rows.
 
 
 def arx(training: Recording, warmup: int) -> Model:
-    """The full ARX model, of order up to 20 and the warm-up, that runs best on the training data."""
+    """The full ARX model, of order up to 20 and the warm-up, that runs best in training."""
     orders, inputs = range(1, min(20, warmup) + 1), training.inputs.shape[1]
     formulas = []
     for order in orders:
@@ -51,12 +51,16 @@ def sysidentpy(training: Recording, warmup: int, seconds: float) -> Model:
         every = list(range(1, lags + 1))
         most = min(50, math.comb(lags * (inputs + 1) + degree, degree) - 1, part.samples // 3)
         frols = FROLS(
-            ylag=lags, xlag=[every] * inputs if inputs > 1 else lags, order_selection=False, n_terms=most,
-            estimator=Estimator(), basis_function=Polynomial(degree),
-        )  # fmt: skip
+            ylag=lags,
+            xlag=[every] * inputs if inputs > 1 else lags,
+            order_selection=False,
+            n_terms=most,
+            estimator=Estimator(),
+            basis_function=Polynomial(degree),
+        )
         with warnings.catch_warnings(action="ignore"):
             codes = frols.fit(X=part.inputs, y=part.targets).final_model
-        # Its terms come in the order chosen, so each prefix is the smaller model that it would give.
+        # Its terms come in the order chosen, so each prefix is a smaller model of its own.
         fit = LeastSquares([_term(code) for code in codes], [training], lags)
         sizes = {most, *(size for size in (3, 5, 8, 12, 18, 25, 35) if size < most)}
         models += [_model(fit.fit(range(size)), inputs) for size in sizes]
@@ -64,7 +68,7 @@ def sysidentpy(training: Recording, warmup: int, seconds: float) -> Model:
 
 
 def operon(training: Recording, warmup: int | None, seconds: float, seed: int) -> Model:
-    """Operon on a table or, given a warm-up, on lagged columns, choosing from its front by a free run."""
+    """Operon on a table or, given a warm-up, on lagged columns, with a free run to choose."""
     from pyoperon.sklearn import SymbolicRegressor
 
     inputs, skip = training.inputs.shape[1], min(warmup or 0, 5)
@@ -73,9 +77,15 @@ def operon(training: Recording, warmup: int | None, seconds: float, seed: int) -
     columns = np.column_stack([term_values(term, part) for term in terms])[skip:]
     search = SymbolicRegressor(
         allowed_symbols="add,sub,mul,div,constant,variable,tanh,sqrt,square,exp,log,sin,cos,abs",
-        objectives=["r2", "length"], optimizer_iterations=5, max_length=40, generations=10**6,
-        max_evaluations=10**12, max_time=int(seconds), n_threads=len(os.sched_getaffinity(0)), random_state=seed,
-    )  # fmt: skip
+        objectives=["r2", "length"],
+        optimizer_iterations=5,
+        max_length=40,
+        generations=10**6,
+        max_evaluations=10**12,
+        max_time=int(seconds),
+        n_threads=len(os.sched_getaffinity(0)),
+        random_state=seed,
+    )
     with warnings.catch_warnings(action="ignore"):
         search.fit(columns, part.targets[skip:, 0])
     names = [to_infix(term, _names(inputs))[0] for term in terms]

@@ -22,7 +22,7 @@ _CAPACITY = 100
 
 
 def is_true_structure(model: Model, system: Generated) -> bool:
-    """No larger than the truth, and exact on fresh inputs once its gains are fitted without noise."""
+    """No larger than the truth, and exact on fresh inputs once refitted without noise."""
     if model.nodes > system.truth.nodes:
         return False
     limit = _EXACT * system.test.targets.std()
@@ -52,12 +52,12 @@ def report(seconds: float, seeds: int, names: Sequence[str] | None) -> None:
             for each in (model, peers.arx(system.training, WARMUP))
         )
         print(
-            f"{name:21} {'noisy' if is_noisy else 'clean'} seed {seed}: error {ours:<9.2g} ARX {arx:<9.2g}",
+            f"{name:21} {'noisy' if is_noisy else 'clean'} seed {seed}:",
+            f"error {ours:<9.2g} ARX {arx:<9.2g}",
             f"{model.nodes:3} nodes, truth {system.truth.nodes:2},",
             "true structure" if found[is_noisy][-1] else model.equations(3)[0],
             flush=True,
         )
     for is_noisy, results in found.items():
-        print(
-            f"True structure {'with' if is_noisy else 'without'} noise: {sum(results)} of {len(results)}"
-        )
+        kind = "with" if is_noisy else "without"
+        print(f"True structure {kind} noise: {sum(results)} of {len(results)}")

@@ -58,8 +58,8 @@ def paper_tasks(rng: np.random.Generator) -> dict[str, Task]:
         "two of I1, I2, I4, I5": five[:, [0, 1, 3, 4]].sum(axis=1) >= 2,
     }
     tasks = {
-        "OR": whole(two, two.any(axis=1)),
-        "AND": whole(two, two.all(axis=1)),
+        "OR": whole(two, two.max(axis=1)),
+        "AND": whole(two, two.min(axis=1)),
         "XOR": parity(2),
     }
     for name, labels in separable.items():
@@ -71,7 +71,7 @@ def paper_tasks(rng: np.random.Generator) -> dict[str, Task]:
 
 
 def monk(number: int, rng: np.random.Generator) -> Task:
-    """One of the MONK's problems (Thrun and others, 1991), one-hot, with a training set drawn anew."""
+    """One of the MONK's problems (Thrun and others, 1991), one-hot, with new training rows."""
     cases = np.array(list(product(*(range(1, count + 1) for count in _MONK_VALUES))))
     a1, a2, _, a4, a5, _ = cases.T
     labels = {

@@ -126,7 +126,8 @@ def _claims(results: dict[tuple[str, str], Rows]) -> str:
 def _example(name: str, kind: str, rows: Rows) -> str:
     best = max(rows, key=lambda row: (row["rounded"], row["fitness"]))
     return (
-        f"**{name}**, constants {kind}: fitness {best['fitness']:.1f}, {best['rounded']:.1f} % rounded.\n\n"
+        f"**{name}**, constants {kind}: fitness {best['fitness']:.1f}, "
+        f"{best['rounded']:.1f} % rounded.\n\n"
         f"```text\n{best['nodes']:3} nodes: {best['rule']}\n"
         f"{best['pruned_nodes']:3} nodes: {best['pruned_rule']}\n```"
     )

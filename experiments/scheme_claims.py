@@ -23,16 +23,17 @@ def report(
     outcomes: dict[tuple[str, str], Outcome], histories: dict[str, History], change: str
 ) -> str:
     """A table of claims and their parts."""
-    rows = []
+    rows: list[Sequence[object]] = []
     for claim, parts in _claims(outcomes, histories, change).items():
         verdicts = [judge(effect) for _, effect, judge in parts]
         rows.append([f"**{claim}**", "", f"**{overall(verdicts)}**"])
         rows += [[*part[:2], verdict] for part, verdict in zip(parts, verdicts, strict=True)]
     return (
-        "A(p, q) is the chance that a run of p scores above a run of q; 0.5 is a tie. Intervals are "
-        "95 % bootstrap intervals. A part is held if its interval lies on the claimed side, and not "
-        "held if it lies on the other. A tie is held if its interval holds 0.5 and stays within "
-        "0.29 to 0.71.\n\n" + table(["claim, and its parts", "effect (interval)", "verdict"], rows)
+        "A(p, q) is the chance that a run of p scores above a run of q; 0.5 is a tie. Intervals "
+        "are 95 % bootstrap intervals. A part is held if its interval lies on the claimed side, "
+        "and not held if it lies on the other. A tie is held if its interval holds 0.5 and stays "
+        "within 0.29 to 0.71.\n\n"
+        + table(["claim, and its parts", "effect (interval)", "verdict"], rows)
     )
 
 

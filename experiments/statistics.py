@@ -1,4 +1,4 @@
-"""The 1997 paper's test, effect sizes with intervals, and the rule that turns them into verdicts."""
+"""The 1997 paper's test, effect sizes with intervals, and the rule for verdicts."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class Effect(NamedTuple):
         return HELD if self.high < self.none else NOT_HELD if self.low > self.none else UNDECIDED
 
     def is_absent(self) -> str:
-        """The verdict on a claim of a tie, for a `superiority`: no difference, and no large one hidden."""
+        """The verdict on a tie in `superiority`: no difference, and no large one hidden."""
         if self.is_above() != UNDECIDED:
             return NOT_HELD
         return (

@@ -16,8 +16,8 @@ def main() -> None:
     """Write report.md, with a figure and a CSV file for each study."""
     script = Script.from_command_line(__doc__, list(STUDIES))
     preface = (
-        "Intervals are 95 % bootstrap intervals. A(p, q) is the chance that a run of p scores above "
-        "a run of q; 0.5 is a tie. Each conclusion is worded by its interval."
+        "Intervals are 95 % bootstrap intervals. A(p, q) is the chance that a run of p scores "
+        "above a run of q; 0.5 is a tie. Each conclusion is worded by its interval."
     )
     script.write_report("Open studies", [preface, *(STUDIES[name](script) for name in script.only)])
 

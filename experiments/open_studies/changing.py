@@ -59,7 +59,8 @@ def study(script: Script) -> str:
     return "\n\n".join(
         [
             "## A channel that keeps changing",
-            f"24 runs of {_EPOCHS} epochs of {_EPOCH_EVALUATIONS:.0e} node evaluations. The channel "
+            f"24 runs of {_EPOCHS} epochs of {_EPOCH_EVALUATIONS:.0e} node evaluations. "
+            "The channel "
             "flips between Proakis C and the same with its last three taps negated, or drifts from "
             "one to the other. Runs are compared by their mean "
             "test fitness at the ends of the epochs after the first.",

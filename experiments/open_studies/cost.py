@@ -63,11 +63,11 @@ def study(script: Script) -> str:
     return "\n\n".join(
         [
             "## A cost of learning, and the Baldwin effect",
-            f"24 Darwinian runs on LC1 for each cost. Annealing stops at fitness {SUCCESS}, or after "
-            f"{_PATIENCE} steps without progress, and each step adds the cost to log(loss). The "
-            f"measure is the steps that the population's structures need to reach fitness {SUCCESS}, "
-            "averaged over 16 random starts and capped at 200. Gains are never inherited, so a fall "
-            "means that what had to be learned has moved into the structure.",
+            f"24 Darwinian runs on LC1 for each cost. Annealing stops at fitness {SUCCESS}, or "
+            f"after {_PATIENCE} steps without progress, and each step adds the cost to log(loss). "
+            "The measure is the steps that the population's structures need to reach that fitness, "
+            "averaged over 16 random starts and capped at 200. Gains are never inherited, so a "
+            "fall means that what had to be learned has moved into the structure.",
             script.picture("cost", figure, "Steps needed, and fab, against generations"),
             "\n".join(findings),
         ]

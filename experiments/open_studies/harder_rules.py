@@ -68,15 +68,17 @@ def study(script: Script) -> str:
         effect = difference(with_gains, without)
         findings.append(
             f"- {name}: gains {effect.in_words('help', 'hurt', 'make no clear difference')}, with "
-            f"{with_gains.mean():.1f} % right against {without.mean():.1f} %; the difference is {effect}."
+            f"{with_gains.mean():.1f} % right against {without.mean():.1f} %; "
+            f"the difference is {effect}."
         )
     return "\n\n".join(
         [
             "## Harder rules, with and without gains",
-            "24 runs of the 1995 encoding, with 100 individuals of up to 63 nodes, tournaments of 4 "
-            f"and one elite. Both arms get {_EVALUATIONS_PER_PATTERN:.0e} node evaluations for each "
-            "training pattern; with gains, each child anneals for 20 steps and passes its gains on. "
-            "Parity is scored on all patterns, and the MONK's problems on the unseen ones.",
+            "24 runs of the 1995 encoding, with 100 individuals of up to 63 nodes, tournaments of "
+            f"4 and one elite. Both arms get {_EVALUATIONS_PER_PATTERN:.0e} node evaluations for "
+            "each training pattern; with gains, each child anneals for 20 steps and passes its "
+            "gains on. Parity is scored on all patterns, "
+            "and the MONK's problems on the unseen ones.",
             script.picture("harder_rules", figure, "Accuracy with and without gains"),
             "\n".join(findings),
         ]

@@ -1,4 +1,4 @@
-"""An equaliser's error rate beside the plain equalisers', on symbols that the search did not see."""
+"""An equaliser's error rate beside the plain equalisers', on symbols that are new to all."""
 
 from collections.abc import Mapping, Sequence
 

@@ -56,7 +56,7 @@ def main() -> None:
         status = 2
     except SystemExit as exit_:
         status = int(exit_.code or 0)
-    if any(thread.name == "gpsajax search" for thread in threading.enumerate()):
+    if threading.active_count() > 1:
         # A search that ran out of time is still compiling, and Python would wait for it.
         sys.stdout.flush()
         sys.stderr.flush()

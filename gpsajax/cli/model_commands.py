@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from gpsajax.errors import OptionError
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 DataFile = Annotated[Path, Argument(metavar="DATA", help="A CSV file with the model's columns.")]
 Warmup = Annotated[
@@ -31,6 +33,12 @@ def predict(
     if loaded.task != "equalise":
         if warmup is None:
             warmup = loaded.warmup if set(loaded.outputs) <= set(table.names) else 0
+        if warmup >= table.rows:
+            raise OptionError(
+                f"A warm-up of {warmup} leaves no row to predict. Give a shorter --warmup."
+            )
+        if warmup > 0:
+            print(f"The first {warmup} row(s) are the warm-up, as measured.", file=sys.stderr)
         if needed := loaded.measured_rows_needed(table.rows, warmup, horizon):
             measured = table.numbers(loaded.outputs, needed)
     predicted = loaded.predict(

@@ -10,9 +10,8 @@ import jax
 import numpy as np
 
 from gpsajax.errors import OptionError
+from gpsajax.evaluate import BACKENDS
 from gpsajax.evaluate.tuned.host import Host
-
-BACKENDS = ("auto", "cuda", "cpu", "jax")
 
 
 class BackendWarning(UserWarning):

@@ -59,7 +59,7 @@ def random_cut(key: Array, tree: Trees, at_a_root: float) -> Array:
 
 
 def lifted(tree: Trees, operand: Array, parent: Array) -> Graft:
-    """Plan to put an operand in its parent's place, with the gain that it had through the parent."""
+    """Plan to put an operand in its parent's place, with the gain that it had through it."""
     above = parent[operand]
     is_subtracted = (tree.ops[above] == OPCODES["-"]) & (operand > above + 1)
     factor = jnp.where(is_subtracted, -tree.gains[above], tree.gains[above])

@@ -22,7 +22,7 @@ _FACTOR_COUNTS = 0.62, 0.3, 0.08
 
 
 def random_frame(key: Array, father: Trees, context: Context) -> tuple[Trees, Array]:
-    """A frame, and the position of its term: a product of the palette's factors and the father's."""
+    """A frame, and the place of its term: a product of the palette's factors and the father's."""
     if "+" not in context.vocabulary.functions:
         raise OptionError("Screened growth adds terms, so it needs the operator '+'.")
     shape_key, factor_key = jax.random.split(key)
@@ -44,7 +44,7 @@ def random_frame(key: Array, father: Trees, context: Context) -> tuple[Trees, Ar
 
 
 def _skeletons(context: Context, dtype: np.dtype) -> tuple[Trees, Array, Array, Array]:
-    """Each form with each number of factors, their weights, their terms' places, and those numbers."""
+    """Each form with each number of factors, with weights, terms' places and those numbers."""
     one, rows = Node("1"), []
     for form, share in _FORMS.items():
         head = (Node("+"), one) if form == "+" else (Node(form), one, Node("+"), one)

@@ -76,7 +76,7 @@ class Screened:
 def _with_probes(
     mother: Trees, cuts: Array, frames: Trees, probes: Array
 ) -> tuple[Trees, Array, Array]:
-    """The mother inside all the frames, where her nodes and then the probes went, and which fitted."""
+    """The mother inside all the frames, where her nodes and the probes went, and which fitted."""
     count, size = frames.ops.shape
     capacity = min(mother.capacity + _NODES_FOR_EACH_PROBE * count, 1023)
     # While nodes move, each carries its number among all the gains, in the place of its gain.

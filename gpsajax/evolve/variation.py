@@ -95,7 +95,7 @@ class Variation:
     def __call__(
         self, key: Array, mother: Trees, father: Trees, context: Context
     ) -> tuple[Trees, Array]:
-        """One child, and its graft's cost. If the graft would not fit, it is a copy of the mother."""
+        """One child, and its graft's cost. If the graft would not fit, the child is a copy."""
         if len(self.rates) != len(self.operators):
             raise OptionError(f"Give one rate for each of the {len(self.operators)} operators.")
         choice_key, *keys = jax.random.split(key, len(self.operators) + 1)

@@ -2,15 +2,16 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpsajax.evaluate.loss_table import Loss
 from gpsajax.model.model import Entry, Model
 from gpsajax.search import stress
-from gpsajax.search.problem import Problem, size_penalty
+from gpsajax.search.problem import Problem
 from gpsajax.search.recipe import LOSS_FLOOR, windows_of
+from gpsajax.search.shortlist import Finalist, final_penalty
 from gpsajax.search.trials import BLOCKS, PLAIN, Trials, whitened
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.trees.formula import MAX_LAG, Formula
@@ -19,38 +20,7 @@ from gpsajax.trees.simplify import simplify
 
 MOST_SAMPLES = 1 << 18  # Of longer data, the finalists see this much, spread evenly.
 
-_LIKELY, _FROM_ONE_ISLAND, _SPREAD = 20, 8, 12
 _FEWEST_TO_CROSS_VALIDATE = 3 * BLOCKS
-
-
-class Finalist(NamedTuple):
-    """A formula in the search's units, and the whitening under which it was found."""
-
-    formula: Formula
-    whitening: float = 0.0
-
-
-def shortlist(
-    problem: Problem, fronts: Sequence[Sequence[tuple[Formula, float]]]
-) -> list[Finalist]:
-    """The likeliest winners, from several islands, and a spread of sizes from the merged front."""
-    entries = [
-        (error, len(formula), which, Finalist(formula, problem.islands[which].whitening))
-        for which, front in enumerate(fronts)
-        for formula, error in front
-    ]
-    likely, taken = [], [0] * len(fronts)
-    for *_, which, finalist in sorted(entries, key=lambda e: e[0] + _penalty(problem) * e[1]):
-        taken[which] += 1
-        if taken[which] <= _FROM_ONE_ISLAND:
-            likely.append(finalist)
-    merged, lowest = [], np.inf
-    for error, *_, finalist in sorted(entries, key=lambda e: (e[1], e[0])):
-        if error < lowest:
-            merged.append(finalist)
-            lowest = error
-    spread = np.linspace(0, len(merged) - 1, min(_SPREAD, len(merged))).astype(int)
-    return list(dict.fromkeys([*likely[:_LIKELY], *(merged[k] for k in spread)]))
 
 
 class Judge:
@@ -93,7 +63,9 @@ class Judge:
             held_out = self._errors(formulas, problem.validation)
             # The rule's own figure only settles ties, as between equalisers that make no error.
             errors = np.log(held_out + LOSS_FLOOR) + 1e-3 * np.nan_to_num(errors, posinf=1e3)
-        chosen = int(np.argmin(errors + _penalty(problem) * np.array([len(f) for f in formulas])))
+        chosen = int(
+            np.argmin(errors + final_penalty(problem) * np.array([len(f) for f in formulas]))
+        )
 
         def entry(k: int) -> Entry:
             figures = (self._in_user_units(error) for error in (training[k], held_out[k]))
@@ -113,7 +85,7 @@ class Judge:
         )
 
     def _judge_fits(self, finalists: Sequence[Finalist]) -> tuple[Any, ...]:
-        """The formulas, their training and cross-validated errors, and the log errors of the rule."""
+        """The formulas, their training and cross-validated errors, and the rule's log errors."""
         problem, trials = self._problem, self._trials
         windows = windows_of(problem, self._pieces)
         formulas, crossed = [f.formula for f in finalists], np.full(len(finalists), np.nan)
@@ -186,11 +158,6 @@ class Judge:
             return float(error)
         scales = self._problem.scaling.targets
         return float(np.sqrt(error) * (scales[0] if len(scales) == 1 else 1))
-
-
-def _penalty(problem: Problem) -> float:
-    least = 0.003 if problem.baseline.task == "equalise" else 0.005
-    return size_penalty(total_samples(problem.training), least, 0.1, problem.time_scale)
 
 
 def is_wrong(m: Any, output: Any, symbol: Any, levels: Any) -> Any:

@@ -14,9 +14,10 @@ from gpsajax.evaluate.backends import choose_backend
 from gpsajax.model.model import Model, Provenance
 from gpsajax.search import recipe
 from gpsajax.search.budget import Budget
-from gpsajax.search.choice import Finalist, Judge, shortlist
+from gpsajax.search.choice import Judge
 from gpsajax.search.islands import Islands
 from gpsajax.search.problem import Listener, Problem
+from gpsajax.search.shortlist import Finalist, shortlist
 
 _CLOSING_SECONDS = 1.0  # To save, score and print the model.
 _REVIEW_SECONDS = 2.0

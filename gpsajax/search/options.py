@@ -5,10 +5,10 @@ import secrets
 from dataclasses import dataclass, field
 
 from gpsajax.errors import OptionError
+from gpsajax.evaluate import BACKENDS
 from gpsajax.trees.formula import MAX_LAG, MAX_NODES
 from gpsajax.trees.vocabulary import Vocabulary
 
-BACKENDS = ("auto", "cuda", "cpu", "jax")
 SCHEMES = ("darwinian", "darwinian-ones", "lamarckian", "rgnl", "ngnl")
 
 _RANGES = {

@@ -51,7 +51,7 @@ def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
 
 
 def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[Evolution]:
-    """One for each island. They differ only in traced settings, so they share their compiled code."""
+    """One for each island. They differ only in traced settings, so they share compiled code."""
     on_cpu = default_platform() == "cpu"
     common = Evolution(
         problem.vocabulary,
@@ -109,7 +109,7 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
 def eased(evolution: Evolution, done: float) -> Evolution:
     """The settings when this share of the budget is used.
 
-    Size costs more at first, so that a good core is found before small terms crowd round a poor one.
+    Size costs more at first, so that small terms do not crowd round a poor core.
     """
     final = float(evolution.parsimony)  # type: ignore[arg-type]
     first = max(min(_FIRST_STRICTNESS * final, _STRICTEST), final)

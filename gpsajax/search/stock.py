@@ -38,7 +38,7 @@ def lowpass(signal: Formula, rate: float) -> Formula:
 
 
 def biquad(signal: Formula, radius: float, angle: float, *, is_neutral: bool = False) -> Formula:
-    """Two poles, with a gain of 1 at rest. Its zeros cancel them if it `is_neutral`, else lie at 0."""
+    """Two poles, with a gain of 1 at rest. If it `is_neutral`, its zeros cancel them."""
     poles = float(-2 * radius * np.cos(angle)), float(radius**2)
     zeros, gain = (poles, 1.0) if is_neutral else ((0.0, 0.0), 1 + sum(poles))
     return (Node("biquad", gain), *(Node("k", c) for c in (*zeros, *poles)), *signal)
@@ -127,7 +127,7 @@ def _is_plain(name: str) -> bool:
 
 
 def _change(leaf: Formula, problem: Problem) -> Formula | None:
-    """A slow signal's change over one sample, whose digits a difference of free gains would lose."""
+    """A signal's change over one sample, which two free gains would find hard to make."""
     if len(leaf) > 1 or problem.baseline.task != "identify":
         return None
     return (Node("+"), *leaf, leaf[0]._replace(gain=-1.0, n=leaf[0].n + 1))

@@ -10,8 +10,6 @@ from gpsajax.search.budget import Budget
 from gpsajax.search.problem import Listener, Problem, Report
 from gpsajax.trees.simplify import simplify
 
-THREAD_NAME = "gpsajax search"
-
 
 class _Abandoned(Exception):
     """Ends a search for which nobody waits any more."""
@@ -40,7 +38,7 @@ def search(problem: Problem, budget: Budget, listener: Listener = lambda _: None
         except BaseException as error:
             result.set_exception(error)
 
-    threading.Thread(target=work, name=THREAD_NAME).start()
+    threading.Thread(target=work, name="gpsajax search").start()
     while not result.done():
         try:
             wait([result], timeout=0.02)

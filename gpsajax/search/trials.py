@@ -137,7 +137,7 @@ def _cross_validated(
     gains = gains.reshape(*trees.gains.shape, -1)
 
     def errors(loss: Loss) -> Array:
-        """`[P, block scored, block left out, damping]`, each weighted by the scored block's share."""
+        """`[P, block scored, block left out, damping]`, weighted by the scored block's share."""
         each = jax.vmap(partial(losses, programs, gains, loss=loss, backend=backend), out_axes=1)(
             blocks
         )

@@ -67,7 +67,7 @@ class LeastSquares:
     def solve(
         self, subset: Sequence[int], target: int = 0, *, of_term: int | None = None
     ) -> tuple[np.ndarray, float]:
-        """These terms' coefficients for a target or another term, and the mean squared error left."""
+        """These terms' coefficients for a target or another term, and the mean squared error."""
         subset = list(subset)
         columns = self._columns[:, subset] / self._norms[subset]
         wanted = self._targets[:, target] if of_term is None else self._columns[:, of_term]
@@ -80,7 +80,7 @@ class LeastSquares:
         return weighted_sum([self.terms[k] for k in subset], self.solve(subset, target)[0])
 
     def unexplained(self, count: int) -> np.ndarray:
-        """Columns with the inner products that the terms have after the first `count` are fitted out."""
+        """Columns with the terms' inner products, after the first `count` are fitted out."""
         return self._columns[count:]
 
     def greedy_order(self, most: int, target: int = 0) -> list[int]:

@@ -78,6 +78,8 @@ def read_table(path: Path) -> Table:
     names = [name.strip() for name in lines[0]]
     if all(np.isfinite(_number(name)) for name in names):
         raise DataError(f"{path} starts with numbers. Add a first line that names the columns.")
+    if len(names) == 1 and {";", "\t"} & set(names[0]):
+        raise DataError(f"{path} has semicolons or tabs between its cells. Save it with commas.")
     for row, line in enumerate(lines):
         if len(line) != len(names):
             raise DataError(

@@ -20,7 +20,7 @@ def correlation_time(recordings: Sequence[Recording]) -> int:
 
 
 def dead_times(recordings: Sequence[Recording], longest: int) -> list[int]:
-    """For each input, the lag before which it has no effect; 0 unless a later lag is clearly better.
+    """For each input, the lag before which it has no effect; 0 unless a later one is much better.
 
     Each input's few lags slide along in turn, in a small ARX model. Its square slides along too,
     for an input that acts through an even curve.

@@ -94,7 +94,7 @@ def largest_n(formula: Sequence[Node], *kinds: str) -> int:
 
 
 def validate(formula: Sequence[Node], outputs: int = 1, trees: int | None = None) -> Formula:
-    """Return the formula, or raise `FormulaError`. By default it must have a tree for each output."""
+    """Return the formula, or raise `FormulaError`. By default it has a tree for each output."""
     trees = trees or outputs
     if len(formula) > MAX_NODES:
         raise FormulaError(f"The formula has {len(formula)} nodes; the limit is {MAX_NODES}.")

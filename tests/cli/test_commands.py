@@ -236,6 +236,7 @@ def test_doctor_names_the_back_end_and_why():
         ("equalise 0.csv", "distinct value"),
         ("score 0.csv 0.csv", "not a whole gpsajax model"),
         ("score m.json 0.csv --warmup 400", "leaves none"),
+        ("predict m.json short.csv", "leaves no row"),
         ("predict m.json 0.csv --horizon 0", "horizon 1 or more"),
     ],
 )

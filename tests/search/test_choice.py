@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 import gpsajax as gp
-from gpsajax.search.choice import Finalist, Judge
+from gpsajax.search.choice import Judge
 from gpsajax.search.identification import identification_problem
 from gpsajax.search.options import SearchOptions
+from gpsajax.search.shortlist import Finalist
 from gpsajax.search.trials import Trials, whitened
 from gpsajax.signals.cutting import rows_to_windows, to_windows
 from gpsajax.signals.recordings import Recording

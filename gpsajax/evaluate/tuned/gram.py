@@ -1,4 +1,4 @@
-"""Normal equations on a CPU: each lane moves one gain, and products are summed while in the cache."""
+"""Normal equations on a CPU: each lane moves one gain, and products are summed in the cache."""
 
 from typing import Any, NamedTuple
 
@@ -45,8 +45,8 @@ class GramLaunch(NamedTuple):
 
     @classmethod
     def of(
-        cls, programs: Programs, gains: Array, extra: Array, free: Array, counts: Array, rows: Array,
-        live: Array,
+        cls, programs: Programs, gains: Array, extra: Array, free: Array, counts: Array,
+        rows: Array, live: Array,
     ) -> "GramLaunch":  # fmt: skip
         """`gains` and `extra` are `[P, L]`, and `free` is `[P, F]`."""
         register = max(cpu.register_bytes() // gains.dtype.itemsize, BLOCK)

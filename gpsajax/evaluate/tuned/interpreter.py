@@ -168,7 +168,7 @@ def build_interpreter(
 
     @jit
     def load_gains(scratch: Any, gains: Any, factors: Any, job: Any, sizes: Any) -> None:
-        """Scratch memory holds the ring and the last errors, then the gains that `simulate` uses."""
+        """Scratch memory holds the ring and the last errors, then the gains for `simulate`."""
         tile = advance(scratch, sizes[RING], lanes)
         for node in range(job[NODES]):
             set_gain(tile, factors, node, load_chains(gains, node * sizes[CHAINS]))

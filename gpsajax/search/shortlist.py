@@ -1,0 +1,47 @@
+"""Which of the islands' formulas are worth a refit on all the data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpsajax.search.problem import Problem, size_penalty
+from gpsajax.trees.formula import Formula
+
+_LIKELY, _FROM_ONE_ISLAND, _SPREAD = 20, 8, 12
+
+
+class Finalist(NamedTuple):
+    """A formula in the search's units, and the whitening under which it was found."""
+
+    formula: Formula
+    whitening: float = 0.0
+
+
+def shortlist(
+    problem: Problem, fronts: Sequence[Sequence[tuple[Formula, float]]]
+) -> list[Finalist]:
+    """The likeliest winners, from several islands, and a spread of sizes from the merged front."""
+    entries = [
+        (error, len(formula), which, Finalist(formula, problem.islands[which].whitening))
+        for which, front in enumerate(fronts)
+        for formula, error in front
+    ]
+    likely, taken = [], [0] * len(fronts)
+    for *_, which, finalist in sorted(entries, key=lambda e: e[0] + final_penalty(problem) * e[1]):
+        taken[which] += 1
+        if taken[which] <= _FROM_ONE_ISLAND:
+            likely.append(finalist)
+    merged, lowest = [], np.inf
+    for error, *_, finalist in sorted(entries, key=lambda e: (e[1], e[0])):
+        if error < lowest:
+            merged.append(finalist)
+            lowest = error
+    spread = np.linspace(0, len(merged) - 1, min(_SPREAD, len(merged))).astype(int)
+    return list(dict.fromkeys([*likely[:_LIKELY], *(merged[k] for k in spread)]))
+
+
+def final_penalty(problem: Problem) -> float:
+    """What each node adds to a log error when the model is chosen."""
+    least = 0.003 if problem.baseline.task == "equalise" else 0.005
+    return size_penalty(total_samples(problem.training), least, 0.1, problem.time_scale)
