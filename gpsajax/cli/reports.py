@@ -87,7 +87,8 @@ def print_provenance(model: Model) -> None:
         return
     print(
         f"Stopped by {search.stopped_by} after {search.seconds:.1f} s, {search.generations} "
-        f"generation{'s' * (search.generations != 1)} and {search.evaluations:.3g} node evaluations "
+        f"generation{'s' * (search.generations != 1)} and "
+        f"{search.evaluations:.3g} node evaluations "
         f"(seed {search.seed}, back end {search.backend})."
     )
 

@@ -47,6 +47,16 @@ class Budget:
         """The largest of the `shares`."""
         return max(self.shares(generations, evaluations, reserve).values())
 
+    def stage(self, generations: int, evaluations: int, reserve: float) -> float:
+        """How far the search should take itself to be.
+
+        Given a limit that is a count, the clock has no say, so that a seed repeats its result.
+        """
+        if self.options.generations is None and self.options.evaluations is None:
+            return self.done(generations, evaluations, reserve)
+        limits = self.options.generations, self.options.evaluations
+        return max(map(_share, (generations, evaluations), limits))
+
     def stop_reason(self, generations: int, evaluations: int, reserve: float = 0.0) -> str | None:
         """The first limit that has been reached, if any."""
         shares = self.shares(generations, evaluations, reserve)

@@ -77,4 +77,4 @@ def _evolve(
         generation = islands.generation if islands.is_populated else -1
         if reason := budget.stop_reason(generation, evaluations, reserve):
             return reason
-        done = budget.done(islands.generation, evaluations, reserve)
+        done = budget.stage(islands.generation, evaluations, reserve)

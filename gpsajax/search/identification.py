@@ -25,6 +25,7 @@ WHITENING = 0.8
 _OPERATORS = ("+", "*", "/", "tanh", "sqrt", "abs", "square", "min", "max", *FILTERS)
 _NODES_FOR_EACH_OUTPUT = 100
 _LAGS, _LONGEST_DEAD_TIME, _WARMUP = 20, 100, 50
+_MOST_LEAVES, _MOST_INPUTS_FOR_DEAD_TIMES = 200, 8
 _WINDOWS, _WINDOW_SAMPLES = 4, 512
 
 
@@ -101,13 +102,14 @@ def _lags(
     training: Sequence[Recording], limit: int | None, shortest: int
 ) -> tuple[list[range], list[int], int]:
     """The lags of each input, the dead time of each, and the longest lag of an output."""
-    span = (
-        max(min(_LAGS, total_samples(training) // 15, shortest // 4), 1)
-        if limit is None
-        else min(limit, _LAGS)
-    )
-    reach = min(_LONGEST_DEAD_TIME, shortest // 8) if limit is None else min(limit, shortest // 4)
-    late = dead_times(spread_pieces(training, 4, 1024 + reach), reach)
+    inputs, outputs = (signals.shape[1] for signals in training[0])
+    span, reach = min(limit or 0, _LAGS), min(limit or 0, shortest // 4)
+    if limit is None:
+        room = total_samples(training) // 15, shortest // 4, _MOST_LEAVES // (inputs + outputs)
+        span, reach = max(min(_LAGS, *room), 1), min(_LONGEST_DEAD_TIME, shortest // 8)
+    late = [0] * inputs
+    if inputs <= _MOST_INPUTS_FOR_DEAD_TIMES:
+        late = dead_times(spread_pieces(training, 4, 1024 + reach), reach)
     # A high-order system only seems late, so a short dead time rules no lag out.
     firsts = [0 if dead_time <= span // 2 else dead_time - 2 for dead_time in late]
     if limit is None:

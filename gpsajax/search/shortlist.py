@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpsajax.search.problem import Problem, size_penalty
+from gpsajax.signals.recordings import total_samples
 from gpsajax.trees.formula import Formula
 
 _LIKELY, _FROM_ONE_ISLAND, _SPREAD = 20, 8, 12
