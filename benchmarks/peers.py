@@ -80,6 +80,7 @@ def operon(training: Recording, warmup: int | None, seconds: float, seed: int) -
         objectives=["r2", "length"],
         optimizer_iterations=5,
         max_length=40,
+        model_selection_criterion="mean_squared_error",  # Its default needs the noise to be known.
         generations=10**6,
         max_evaluations=10**12,
         max_time=int(seconds),

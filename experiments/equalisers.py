@@ -19,7 +19,7 @@ SUCCESS_LOSS = 1 / SUCCESS - 1
 STEPS = 50
 # The paper's channels are solved by two nodes under every scheme, which leaves nothing to compare.
 # This one's eye is shut, so it needs feedback and well-set gains.
-HARD_CHANNEL = gp.CHANNELS["proakis-c"]
+HARD_CHANNEL = gp.Channel((0.3, 0.7, 0.5, 0.3))
 
 _SNR = 30.0
 _TRAINING, _TEST = (70, 20), (10_100, 100)  # Samples, and how many of them are not scored.

@@ -1,5 +1,6 @@
 """Run the studies that the two papers leave undone."""
 
+from experiments.equalisers import HARD_CHANNEL
 from experiments.open_studies import chains, changing, cost, harder_rules, probability
 from experiments.script import Script
 
@@ -17,7 +18,8 @@ def main() -> None:
     script = Script.from_command_line(__doc__, list(STUDIES))
     preface = (
         "Intervals are 95 % bootstrap intervals. A(p, q) is the chance that a run of p scores "
-        "above a run of q; 0.5 is a tie. Each conclusion is worded by its interval."
+        "above a run of q; 0.5 is a tie. Each conclusion is worded by its interval. "
+        f"The hard channel has the taps {HARD_CHANNEL.taps}."
     )
     script.write_report("Open studies", [preface, *(STUDIES[name](script) for name in script.only)])
 

@@ -61,8 +61,8 @@ def study(script: Script) -> str:
             "## A channel that keeps changing",
             f"24 runs of {_EPOCHS} epochs of {_EPOCH_EVALUATIONS:.0e} node evaluations. "
             "The channel "
-            "flips between Proakis C and the same with its last three taps negated, or drifts from "
-            "one to the other. Runs are compared by their mean "
+            "flips between the hard one and the same with its last two taps negated, or drifts "
+            "from one to the other. Runs are compared by their mean "
             "test fitness at the ends of the epochs after the first.",
             script.picture("changing", figure, "Test fitness at the end of each epoch"),
             "\n".join(findings),

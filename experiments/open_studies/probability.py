@@ -39,7 +39,7 @@ def study(script: Script) -> str:
     return "\n\n".join(
         [
             "## A probability of learning",
-            "24 runs on Proakis C for each point, of 1e8 node evaluations each.",
+            "24 runs on the hard channel for each point, of 1e8 node evaluations each.",
             script.picture("probability", figure, "Fitness against the probability of learning"),
             "\n".join(findings),
         ]

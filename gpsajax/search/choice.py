@@ -11,7 +11,7 @@ from gpsajax.model.model import Entry, Model
 from gpsajax.search import stress
 from gpsajax.search.problem import Problem
 from gpsajax.search.recipe import LOSS_FLOOR, windows_of
-from gpsajax.search.shortlist import Finalist, final_penalty
+from gpsajax.search.shortlist import Finalist
 from gpsajax.search.trials import BLOCKS, PLAIN, Trials, whitened
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.trees.formula import MAX_LAG, Formula
@@ -64,7 +64,7 @@ class Judge:
             # The rule's own figure only settles ties, as between equalisers that make no error.
             errors = np.log(held_out + LOSS_FLOOR) + 1e-3 * np.nan_to_num(errors, posinf=1e3)
         chosen = int(
-            np.argmin(errors + final_penalty(problem) * np.array([len(f) for f in formulas]))
+            np.argmin(errors + problem.final_parsimony * np.array([len(f) for f in formulas]))
         )
 
         def entry(k: int) -> Entry:

@@ -110,7 +110,7 @@ def equalisation_problem(
         starts,
         [Island(usable(seeds, vocabulary, max_nodes)) for seeds in (hard, soft)],
         _leaves(best.formula, terms, feedback),
-        problems.size_penalty(total_samples(training), 0.001, 0.04),
+        *problems.size_penalties(training, 20, (0.001, 0.04), (0.003, 0.1)),
     )
     return problem, {name: as_model(*rival[:2]) for name, rival in rivals.items()}
 

@@ -39,7 +39,7 @@ def identification_problem(
     """Find the lags and the windows, and seed five islands."""
     scaling = Scaling.of(recordings)
     training = [scaling.apply(recording) for recording in recordings]
-    samples, shortest = total_samples(training), min(r.samples for r in (*recordings, *validation))
+    shortest = min(r.samples for r in (*recordings, *validation))
     starts = problems.starting_formulas(options, inputs, outputs)
     input_lags, late, output_lags = _lags(training, options.lags, shortest)
     longest = max((lags[-1] for lags in input_lags), default=0)
@@ -93,7 +93,8 @@ def identification_problem(
         [scaling.to_search_units(start) for start in starts],
         islands,
         [((leaf,), _lag_weight(leaf, late)) for leaf in ages],
-        problems.size_penalty(samples, 0.01, 0.06, time_scale),
+        # A slow system's samples repeat each other, so each is weaker evidence.
+        *problems.size_penalties(training, max(20, 3 * time_scale), (0.01, 0.06), (0.005, 0.1)),
         time_scale,
     )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpsajax.errors import FormulaError, OptionError
 from gpsajax.model.model import Model
 from gpsajax.search.options import SearchOptions
-from gpsajax.signals.recordings import Recording
+from gpsajax.signals.recordings import Recording, total_samples
 from gpsajax.signals.scaling import Scaling
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.vocabulary import Vocabulary
@@ -38,7 +38,8 @@ class Problem:
     starts: Sequence[Formula]  # The user's own.
     islands: Sequence[Island]
     leaves: Sequence[tuple[Formula, float]]  # The signals that new terms read, and how often.
-    parsimony: float
+    parsimony: float  # See `size_penalties`.
+    final_parsimony: float
     time_scale: int = 1  # See `correlation_time`.
 
 
@@ -113,9 +114,15 @@ def vocabulary_for(
     return vocabulary
 
 
-def size_penalty(samples: int, least: float, most: float, time_scale: int = 1) -> float:
-    """What a node must take off log(loss) to earn its place.
+def size_penalties(
+    recordings: Sequence[Recording],
+    evidence: float,
+    search: tuple[float, float],
+    choice: tuple[float, float],
+) -> tuple[float, float]:
+    """What a node must take off log(loss) to earn its place: `evidence` over the number of samples.
 
-    It is more on a record that is short, in samples or in the system's own time scale.
+    The search and the final choice each have their own bounds on it.
     """
-    return min(max(max(20, 3 * time_scale) / samples, least), most)
+    share = evidence / total_samples(recordings)
+    return min(max(share, search[0]), search[1]), min(max(share, choice[0]), choice[1])

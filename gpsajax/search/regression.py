@@ -100,5 +100,5 @@ def regression_problem(
             Island(linear, ("sin", "cos")),
         ],
         [(terms[k], 1 / (1 + place / 10)) for place, k in enumerate(useful)],
-        problems.size_penalty(table.samples, 0.005, 0.04),
+        *problems.size_penalties([table], 6, (0.003, 0.04), (0.005, 0.1)),
     )

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpsajax.search.problem import Problem, size_penalty
-from gpsajax.signals.recordings import total_samples
+from gpsajax.search.problem import Problem
 from gpsajax.trees.formula import Formula
 
 _LIKELY, _FROM_ONE_ISLAND, _SPREAD = 20, 8, 12
@@ -29,7 +28,7 @@ def shortlist(
         for formula, error in front
     ]
     likely, taken = [], [0] * len(fronts)
-    for *_, which, finalist in sorted(entries, key=lambda e: e[0] + final_penalty(problem) * e[1]):
+    for *_, which, finalist in sorted(entries, key=lambda e: e[0] + problem.final_parsimony * e[1]):
         taken[which] += 1
         if taken[which] <= _FROM_ONE_ISLAND:
             likely.append(finalist)
@@ -40,9 +39,3 @@ def shortlist(
             lowest = error
     spread = np.linspace(0, len(merged) - 1, min(_SPREAD, len(merged))).astype(int)
     return list(dict.fromkeys([*likely[:_LIKELY], *(merged[k] for k in spread)]))
-
-
-def final_penalty(problem: Problem) -> float:
-    """What each node adds to a log error when the model is chosen."""
-    least = 0.003 if problem.baseline.task == "equalise" else 0.005
-    return size_penalty(total_samples(problem.training), least, 0.1, problem.time_scale)
