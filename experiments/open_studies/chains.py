@@ -39,7 +39,8 @@ def study(script: Script) -> str:
         [
             "## One long chain against many short ones",
             f"24 runs on the hard channel for each point, of 1e8 node evaluations, with "
-            f"{_PASSES} gain vectors tried for each individual. Its chains all start from its gains at birth.",
+            f"{_PASSES} gain vectors tried for each individual. Its chains all "
+            "start from its gains at birth.",
             script.picture("chains", figure, "Test fitness against the number of chains"),
             "\n".join(findings),
         ]

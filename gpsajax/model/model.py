@@ -215,7 +215,11 @@ def _fit_figures(predicted: np.ndarray, measured: np.ndarray) -> dict[str, float
     return {"rmse": metrics.rmse(predicted, measured), "r2": metrics.r_squared(predicted, measured)}
 
 
-def _matrix(values: ArrayLike, names: Sequence[str], what: str) -> np.ndarray:
+def _matrix(values: Any, names: Sequence[str], what: str) -> np.ndarray:
+    if hasattr(values, "columns"):  # A data frame's columns may be in any order.
+        if missing := [name for name in names if name not in values.columns]:
+            raise DataError(f"The {what} have no column {missing[0]!r}. They need {list(names)}.")
+        values = values[list(names)]
     if np.iscomplexobj(values):
         raise DataError(f"The {what} are complex. Give real and imaginary parts as two columns.")
     array = np.asarray(values, float)

@@ -18,8 +18,7 @@ from gpsajax.trees.formula import MAX_LAG, Formula
 from gpsajax.trees.primitives import PRIMITIVES, call
 from gpsajax.trees.simplify import simplify
 
-MOST_SAMPLES = 1 << 18  # Of longer data, the finalists see this much, spread evenly.
-
+_SAMPLED = 1 << 18  # Of data over twice this long, the finalists see this much, spread evenly.
 _FEWEST_TO_CROSS_VALIDATE = 3 * BLOCKS
 
 
@@ -38,7 +37,7 @@ class Judge:
             output_lags=min(vocabulary.output_lags + reach, MAX_LAG),
         )
         self._trials = Trials(vocabulary, problem.max_nodes, backend)
-        self._training = spread_pieces(problem.training, 2, MOST_SAMPLES // 2)
+        self._training = spread_pieces(problem.training, 2, _SAMPLED // 2)
         self._pieces = self._side_by_side(self._training)
 
     def effort(self, sizes: Sequence[float]) -> float:
@@ -47,9 +46,8 @@ class Judge:
             passes = 2 * 8 * self._refits + 4
         else:
             passes = 6 * self._refits + (2 if len(self._pieces) >= BLOCKS else 2 * BLOCKS)
-        return (
-            passes * total_samples(self._training) * sum(size * (size / 2 + 12) for size in sizes)
-        )
+        lanes = sum(size * (size / 2 + 12) for size in sizes)
+        return passes * lanes * total_samples(self._training)
 
     def choose(self, found: Sequence[Finalist]) -> Model:
         """The best of these, the user's formulas and the baseline, with their front."""
@@ -63,16 +61,15 @@ class Judge:
             held_out = self._errors(formulas, problem.validation)
             # The rule's own figure only settles ties, as between equalisers that make no error.
             errors = np.log(held_out + LOSS_FLOOR) + 1e-3 * np.nan_to_num(errors, posinf=1e3)
-        chosen = int(
-            np.argmin(errors + problem.final_parsimony * np.array([len(f) for f in formulas]))
-        )
+        sizes = np.array([len(formula) for formula in formulas])
+        chosen = int(np.argmin(errors + problem.final_parsimony * sizes))
 
         def entry(k: int) -> Entry:
             figures = (self._in_user_units(error) for error in (training[k], held_out[k]))
             return Entry(simplify(problem.scaling.to_user_units(formulas[k])), *figures)
 
         front, lowest = [], np.inf
-        for k in sorted(range(len(formulas)), key=lambda k: (len(formulas[k]), training[k])):
+        for k in sorted(range(len(formulas)), key=lambda k: (sizes[k], training[k])):
             if training[k] < lowest or k == chosen:
                 front.append(entry(k))
                 lowest = min(lowest, training[k])
@@ -108,25 +105,19 @@ class Judge:
             whitening = max(island.whitening for island in problem.islands)
             expected = np.sqrt(expected * trials.losses(formulas, windows, whitened(whitening)))
         errors = np.log(expected + LOSS_FLOOR)
-        for pieces, fine in stress.harder_inputs(
-            self._pieces, has_time=problem.baseline.task != "regress"
-        ):
-            stressed = trials.losses(formulas, windows_of(problem, pieces))
-            errors += fine * ~(
-                stressed < stress.DIVERGED * max(np.nan_to_num(stressed[0], posinf=0), 1)
+        has_time = problem.baseline.task != "regress"
+        for pieces, fine in stress.harder_inputs(self._pieces, has_time=has_time):
+            errors += fine * stress.has_diverged(
+                trials.losses(formulas, windows_of(problem, pieces))
             )
         return formulas, training, crossed, errors
 
     def _judge_equalisers(self, finalists: Sequence[Finalist]) -> tuple[Any, ...]:
         problem, formulas = self._problem, [finalist.formula for finalist in finalists]
-        noisy = spread_pieces(problem.searched, 2, MOST_SAMPLES // 2)
+        noisy = spread_pieces(problem.searched, 2, _SAMPLED // 2)
         if self._refits:
             # Fitted to the clean signal, an equaliser is sharper; to the noisy one, it is safer.
-            sources = (
-                [self._training]
-                if problem.searched is problem.training
-                else [self._training, noisy]
-            )
+            sources = [self._training] + [noisy] * (problem.searched is not problem.training)
             windows = [windows_of(problem, self._side_by_side(source)) for source in sources]
             formulas[1:] = [
                 simplify(f) for w in windows for f in self._trials.refitted(formulas[1:], w, PLAIN)
@@ -135,9 +126,8 @@ class Judge:
         # A few errors more than were counted, since a count near 0 is mostly luck.
         few = 10 / total_samples(self._training)
         errors = np.log((training + few) * (self._errors(formulas, noisy) + few)) / 2
-        errors[training > training[0]] = (
-            np.inf
-        )  # No saving in size is worth losing to the baseline.
+        # No saving in size is worth losing to the baseline.
+        errors[training > training[0]] = np.inf
         return formulas, training, np.full(len(formulas), np.nan), errors
 
     def _side_by_side(self, recordings: Sequence[Recording]) -> list[Recording]:

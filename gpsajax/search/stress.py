@@ -6,10 +6,6 @@ import numpy as np
 
 from gpsajax.signals.recordings import Recording
 
-# A model has diverged if its squared error passes the linear baseline's, or the scaled target's
-# mean square, by this factor.
-DIVERGED = 100.0
-
 _FATAL = 1000.0  # Finite, so that there is still a ranking if all diverge.
 _RESTARTS, _LONGEST_RESTART = 8, 16_384
 
@@ -32,6 +28,11 @@ def harder_inputs(
             yield [Recording(_between(p.inputs, rng), p.targets) for p in pieces], 3.0
     for scale, fine in ((1.2, 1.0), (1.5, 0.5)) if has_time else ((1.05, 0.2),):
         yield [Recording(centre + scale * (p.inputs - centre), p.targets) for p in pieces], fine
+
+
+def has_diverged(losses: np.ndarray) -> np.ndarray:
+    """Which losses are far above both the first, the linear baseline's, and the scaled target's."""
+    return ~(losses < 100 * max(np.nan_to_num(losses[0], posinf=0), 1))
 
 
 def restarts(recordings: Sequence[Recording], warmup: int) -> list[Recording]:

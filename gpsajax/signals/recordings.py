@@ -33,11 +33,13 @@ def delayed(signal: np.ndarray, lag: int) -> np.ndarray:
 def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> list[Recording]:
     """About `count` pieces of `length` samples, spread evenly over long recordings.
 
-    If those would cover half of the data or more, it returns the recordings whole.
+    If those would cover half of the data or more, it returns the recordings whole. Of short
+    recordings it takes more, to make up the samples.
     """
     total = total_samples(recordings)
     if 2 * count * length >= total:
         return list(recordings)
+    count = -(-count * length // min(length, total // len(recordings)))
     ends = np.cumsum([recording.samples for recording in recordings])
     pieces = []
     for centre in (np.arange(count) + 0.5) * total / count:

@@ -7,6 +7,7 @@ import pytest
 
 import gpsajax as gp
 from gpsajax.evolve.schemes import SCHEMES
+from gpsajax.search import options
 from tests import oracle
 
 VOCABULARY = gp.Vocabulary(("+", "*", "nl"), input_lags=2, output_lags=2, constants=10)
@@ -77,6 +78,11 @@ def test_evolution_equalises_a_channel_and_never_loses_its_best(replacement):
     errors = true_losses(gp.pack(front, VOCABULARY), windows, states[-1].constants)
     assert (np.diff([len(formula) for formula in front]) > 0).all()
     assert errors[-1] == pytest.approx(losses.min(), abs=1e-6)
+
+
+def test_the_command_line_offers_every_scheme_but_the_1995_one():
+    assert set(SCHEMES) - set(options.SCHEMES) == {"fixed"}
+    assert set(options.SCHEMES) <= set(SCHEMES)
 
 
 def test_seeds_join_the_first_population():

@@ -1,8 +1,10 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpsajax as gp
@@ -77,6 +79,21 @@ def test_an_equaliser_lines_its_decisions_up_and_reads_no_symbol():
     assert (figures["rows"], figures["ber"], figures["ser"]) == (6, 1 / 6, 1 / 6)
     with pytest.raises(gp.DataError, match="alphabet"):
         model.score(received, 2 * symbols - 1)
+
+
+def test_a_data_frames_columns_are_matched_by_name():
+    model = gp.Model.from_text("a - b", ["a", "b"])
+    assert model.predict(pd.DataFrame({"note": ["x"], "b": [1], "a": [5]})).item() == 4
+    with pytest.raises(gp.DataError, match="no column 'b'"):
+        model.predict(pd.DataFrame({"a": [1], "c": [1]}))
+
+
+@pytest.mark.parametrize("task", ["identify", "regress", "equalise"])
+def test_a_file_of_format_1_predicts_what_it_did(task):
+    folder = Path(__file__).with_name("format_1")
+    model, data = gp.load(folder / f"{task}.json"), pd.read_csv(folder / f"{task}.csv")
+    assert (model.task, bool(model.front), bool(model.provenance)) == (task, True, True)
+    np.testing.assert_allclose(model.predict(data)[:, 0], data["predicted"], rtol=1e-9, atol=1e-12)
 
 
 def test_a_saved_model_loads_equal(tmp_path):

@@ -107,6 +107,8 @@ def test_pieces_are_spread_and_stay_inside_their_recordings():
         [450, 549], [1410, 1509], [2450, 2549], [3450, 3549],
     ]  # fmt: skip
     assert len(spread_pieces(recordings, 4, 500)) == 2
+    short = [Recording(part, part) for part in np.split(rows, 200)]
+    assert len({piece.inputs[0, 0] for piece in spread_pieces(short, 4, 100)}) == 20
 
 
 @pytest.mark.parametrize("errors", [0, 7, 1000])
