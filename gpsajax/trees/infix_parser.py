@@ -29,7 +29,7 @@ def parse_infix(
 ) -> Formula:
     """Read one expression, or `name[t] = expression` for each output, split by lines or `;`.
 
-    A number that multiplies something becomes its gain, and is no node.
+    A number that multiplies something becomes its gain, and is no node. So does a minus sign.
     """
     if len(text) > MAX_CHARACTERS:
         raise FormulaError(f"The formula is longer than the limit, {MAX_CHARACTERS} characters.")
@@ -125,6 +125,8 @@ class _Reader:
 
 
 def _arithmetic(kind: str, left: Formula, right: Formula) -> Formula:
+    if kind == "-":
+        return (Node("+"), *left, *scaled(right, -1.0))
     if kind == "*" and _is_number(left):
         return scaled(right, left[0].gain)
     if kind == "*" and _is_number(right):

@@ -11,7 +11,7 @@ from gpsajax.evolve.grafts import Context
 from gpsajax.trees.tensors import take
 from tests import oracle
 
-VOCABULARY = gp.Vocabulary(("+", "-", "*", "/", "tanh"), 4, output_lags=1, constants=0)
+VOCABULARY = gp.Vocabulary(("+", "*", "/", "tanh"), 4, output_lags=1, constants=0)
 NAMES = ["a", "b", "c", "d"]
 INPUTS = np.random.default_rng(0).uniform(-1, 1, (80, 4))
 KEYS = jax.random.split(jax.random.key(0), 64)

@@ -36,8 +36,8 @@ def test_the_papers_example_reads_and_prints():
 
 
 def test_a_number_becomes_a_gain_and_no_node():
-    formula = gp.parse_infix("y[t] = 0.8*y[t-1] + u[t]/4", ["u"])
-    assert formula == (Node("+"), Node("y", 0.8, 1), Node("x", 0.25))
+    formula = gp.parse_infix("y[t] = 0.8*y[t-1] - u[t]/4", ["u"])
+    assert formula == (Node("+"), Node("y", 0.8, 1), Node("x", -0.25))
 
 
 def test_both_notations_parse_back():
