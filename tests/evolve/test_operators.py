@@ -94,7 +94,9 @@ def test_ramped_growth_spans_its_depths_with_full_and_ragged_trees():
 @pytest.mark.parametrize(("outputs", "capacity"), [(1, 2), (2, 16)])
 def test_every_operator_gives_valid_trees_and_changes_many(operator, outputs, capacity):
     families = children_of(operator, vocabulary_of(outputs), capacity)
-    assert capacity < 3 or np.mean([child != mother for child, mother, _ in families]) > 0.15
+    # Most cuts hold no lag that can move.
+    least = 0.15 if operator is gentle_mutations.lag_mutation else 0.6
+    assert capacity < 3 or np.mean([child != mother for child, mother, _ in families]) > least
 
 
 def test_crossover_grafts_one_subtree_with_its_gains():
