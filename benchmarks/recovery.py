@@ -13,7 +13,7 @@ from gpsajax.search.budget import Budget
 from gpsajax.search.identification import identification_problem
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.supervisor import search
-from gpsajax.search.trials import Trials, whitened
+from gpsajax.search.trials import PLAIN, Trials
 from gpsajax.signals.cutting import to_windows
 from gpsajax.trees.vocabulary import Vocabulary
 
@@ -30,7 +30,7 @@ def is_true_structure(model: Model, system: Generated) -> bool:
         trials = Trials(Vocabulary.covering([model.formula], len(model.inputs)), _CAPACITY, "auto")
         with jax.enable_x64():
             windows = to_windows([system.clean], WARMUP, dtype=np.float64)
-            model = model.with_formula(trials.refitted([model.formula], windows, whitened(0))[0])
+            model = model.with_formula(trials.refitted([model.formula], windows, PLAIN)[0])
     return peers.error(model, system.test, WARMUP) < limit
 
 

@@ -10,9 +10,9 @@ from gpsajax.evaluate.loss_table import Loss
 from gpsajax.model.model import Entry, Model
 from gpsajax.search import stress
 from gpsajax.search.problem import Problem
-from gpsajax.search.recipe import LOSS_FLOOR, windows_of
+from gpsajax.search.recipe import LOSS_FLOOR, whitened, windows_of
 from gpsajax.search.shortlist import Finalist
-from gpsajax.search.trials import BLOCKS, PLAIN, Trials, whitened
+from gpsajax.search.trials import BLOCKS, PLAIN, Trials
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.trees.formula import MAX_LAG, Formula
 from gpsajax.trees.primitives import PRIMITIVES, call

@@ -1,6 +1,5 @@
 """Share a budget among sub-populations: equally at first, then to the two that lead."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import jax
@@ -8,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from gpsajax.evaluate.calls import losses
-from gpsajax.evaluate.loss_table import SQUARED
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.evolution import Evolution, State
@@ -127,7 +125,7 @@ def _common_errors(
             programs,
             trees.gains[..., None],
             windows,
-            dataclasses.replace(SQUARED, whitening=w),
+            recipe.whitened(w),
             live=live,
             backend=evolution.backend,
         )[:, 0]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gpsajax.evaluate.backends import default_platform
-from gpsajax.evaluate.loss_table import SQUARED
+from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import gentle_mutations, variation
 from gpsajax.evolve.evolution import Evolution
@@ -40,6 +40,11 @@ _RATES: dict[Operator, float] = {
     variation.point_mutation: 0.04,
     variation.gain_mutation: 0.03,
 }
+
+
+def whitened(whitening: float) -> Loss:
+    """The squared loss of e[t] - whitening e[t-1]."""
+    return dataclasses.replace(SQUARED, whitening=whitening)
 
 
 def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
@@ -100,7 +105,7 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
                     for t, w in zip(packed, parts, strict=True)
                 ),
             ),
-            loss=dataclasses.replace(SQUARED, whitening=island.whitening),
+            loss=whitened(island.whitening),
         )
         for island in problem.islands
     ]

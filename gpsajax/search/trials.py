@@ -11,13 +11,13 @@ import numpy as np
 from jax import Array
 
 from gpsajax.evaluate.calls import losses
-from gpsajax.evaluate.loss_table import SQUARED, Loss
+from gpsajax.evaluate.loss_table import Loss
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
-from gpsajax.search.recipe import padded
+from gpsajax.search.recipe import padded, whitened
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack, unpack
 from gpsajax.trees.vocabulary import Vocabulary
@@ -29,12 +29,7 @@ _DAMPINGS = np.array([1e-9, 1e-6, 1e-3, 1.0])
 _REFIT = LeastSquares(iterations=10, tolerance=5e-4)
 
 
-def whitened(whitening: float) -> Loss:
-    """The squared loss of e[t] - whitening e[t-1]."""
-    return dataclasses.replace(SQUARED, whitening=float(whitening))
-
-
-PLAIN = whitened(0)
+PLAIN = whitened(0.0)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ from gpsajax.search.choice import Judge
 from gpsajax.search.identification import identification_problem
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.shortlist import Finalist
-from gpsajax.search.trials import Trials, whitened
+from gpsajax.search.trials import PLAIN, Trials
 from gpsajax.signals.cutting import rows_to_windows, to_windows
 from gpsajax.signals.recordings import Recording
 
@@ -45,7 +45,7 @@ def test_cross_validating_a_linear_model_is_refitting_it_eight_times(as_windows)
         Trials(gp.Vocabulary(("+",), 3), 5, "auto"),
         gp.parse_infix("a + b + c", list("abc")),
     )
-    got = trials.cross_validated([formula], as_windows(Recording(x, y)), whitened(0))
+    got = trials.cross_validated([formula], as_windows(Recording(x, y)), PLAIN)
     assert got[0] == pytest.approx(np.mean(np.square(misses)), rel=1e-4)
 
 
