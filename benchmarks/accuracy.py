@@ -19,10 +19,8 @@ from benchmarks import peers, recovery
 from benchmarks.commands import search
 from gpsajax.model.model import Model
 from gpsajax.signals.recordings import Recording
-from gpsajax.signals.table import read_table
-from gpsajax.trees.kinship import is_free
-from gpsajax.trees.tensors import pack, take
-from gpsajax.trees.vocabulary import Vocabulary
+from gpsajax.tables.files import read_table
+from gpsajax.trees.kinship import free_flags
 
 _TASKS = {"y": ("identify", "rmse"), "target": ("regress", "r2"), "symbol": ("equalise", "ber")}
 # The rows that each published benchmark gives a model before it is scored.
@@ -70,7 +68,7 @@ def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str,
             "median": ranked[len(ranked) // 2],
             "worst": ranked[-1],
             "nodes": float(np.median([model.nodes for model in models])),
-            "gains": float(np.median([_free_gains(model) for model in models])),
+            "gains": float(np.median([free_flags(model.formula).sum() for model in models])),
             "seconds": taken,
             "each": scores,
         }
@@ -79,11 +77,6 @@ def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str,
 def _recording(path: Path) -> Recording:
     table = read_table(path)
     return Recording(table.numbers(table.names[:-1]), table.numbers(table.names[-1:]))
-
-
-def _free_gains(model: Model) -> int:
-    vocabulary = Vocabulary.covering([model.formula], len(model.inputs))
-    return int(is_free(take(pack([model.formula], vocabulary), 0)).sum())
 
 
 def main() -> None:

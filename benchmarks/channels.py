@@ -43,7 +43,7 @@ def main() -> None:
             channel, rng = CHANNELS[name], np.random.default_rng([given.seed, snr])
             training, fresh = (channel.transmit(count, snr, rng) for count in (_TRAINING, _FRESH))
             budget = Budget(options, given.seconds)
-            model = search(equalisation_problem([training], ["x"], "y", options)[0], budget)
+            model = search(equalisation_problem([training], ["x"], ["y"], options), budget)
             ours, rival = (
                 model.score(*fresh)["ser"],
                 best_feedback_error(training, fresh, channel.levels),

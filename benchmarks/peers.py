@@ -13,9 +13,8 @@ import numpy as np
 from gpsajax.errors import GpsajaxError
 from gpsajax.model.model import Model
 from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms, term_values
-from gpsajax.signals.narx import product_of
 from gpsajax.signals.recordings import Recording
-from gpsajax.trees.formula import Formula, Node
+from gpsajax.trees.formula import Formula, Node, product_of
 from gpsajax.trees.infix_printer import to_infix
 
 _MOST_ROWS = 20_000  # For the peers whose time and memory grow with the rows.

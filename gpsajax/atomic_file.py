@@ -22,3 +22,9 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clear away what a process left when it was killed in the middle of writing."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
+        draft.unlink(missing_ok=True)

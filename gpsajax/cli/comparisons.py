@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from gpsajax.cli.reports import print_table
 from gpsajax.errors import DivergenceError
 from gpsajax.model.model import Model
-from gpsajax.signals.metrics import ErrorCount
 from gpsajax.signals.recordings import Recording, total_samples
 from gpsajax.trees.simplify import multiplications
 
@@ -34,11 +33,7 @@ def print_error_rates(
 
 def _rate_and_interval(model: Model, checks: Sequence[Recording]) -> list[str]:
     try:
-        scores = [model.score(*check) for check in checks]
+        figures = model.score([c.inputs for c in checks], [c.targets for c in checks])
     except DivergenceError:
         return ["diverged", ""]
-    bits = [score["rows"] * (len(model.alphabet) - 1).bit_length() for score in scores]
-    count = ErrorCount(
-        round(sum(s["ber"] * n for s, n in zip(scores, bits, strict=True))), sum(bits)
-    )
-    return [f"{count.rate:.3g}", "{:.2g} to {:.2g}".format(*count.interval())]
+    return [f"{figures['ber']:.3g}", "{:.2g} to {:.2g}".format(*figures["ber_interval"])]

@@ -1,12 +1,13 @@
 """`gpsajax equalise`."""
 
+import dataclasses
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from gpsajax.cli.search_flags import SearchFlags, with_search_flags
+from gpsajax.cli.search_flags import Feedback, SearchFlags, with_search_flags
 from gpsajax.errors import OptionError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _FRESH_SYMBOLS = 200_000
 def equalise(
     flags: SearchFlags,
     files: Annotated[
-        list[Path] | None, Argument(help="CSV recordings with the known symbols as the target.")
+        list[Path] | None, Argument(help="Recordings with the known symbols as the target.")
     ] = None,
     channel: Annotated[
         str | None,
@@ -43,37 +44,41 @@ def equalise(
     max_delay: Annotated[
         int | None, Option(metavar="N", help="The longest decision delay.")
     ] = None,
+    feedback: Feedback = True,
 ) -> None:
     """Find an equaliser for a simulated channel or a recorded link. The default budget is 30 s."""
     import numpy as np
 
-    from gpsajax.cli import comparisons, reports, searching
-    from gpsajax.search import equalisation
+    from gpsajax.cli import comparisons, reading, reports, searching
+    from gpsajax.model.records import Link
+    from gpsajax.search import equalisation, fitting
+    from gpsajax.signals.dataset import Dataset
 
-    options = flags.options(max_delay=max_delay)
+    searching.check_destinations(flags, files or ())
+    options, link = flags.options(max_delay=max_delay, feedback=feedback), None
     if files:
         if any(value is not None for value in (channel, taps, polynomial, levels, snr, symbols)):
             raise OptionError("Give recordings or the options of a simulated channel, not both.")
-        data = searching.read_data(files, flags)
-        if len(data.targets) > 1:
-            raise OptionError("An equaliser has one --target: the column of known symbols.")
+        tables = reading.read_tables([*files, flags.validate])
+        data = reading.dataset_of("equalise", tables, flags, options.earlier)
         training, checks = equalisation.hold_out(data.recordings)
-        source = "held-out"
+        data, source = dataclasses.replace(data, recordings=training), "held-out"
     else:
-        if flags.target or flags.input or flags.validate:
-            raise OptionError("--target, --input and --validate need a recording. Name its file.")
-        searching.check_destinations(flags)
-        link, rng = _channel(channel, taps, polynomial, levels), np.random.default_rng(options.seed)
+        if flags.target or flags.input or flags.validate or flags.weight:
+            raise OptionError("Columns and --validate need a recording. Name its file.")
+        made, rng = _channel(channel, taps, polynomial, levels), np.random.default_rng(options.seed)
         snr = 30.0 if snr is None else snr
-        training = [link.transmit(symbols or _TRAINING_SYMBOLS, snr, rng)]
-        checks, source = [link.transmit(_FRESH_SYMBOLS, snr, rng)], "fresh"
-        data = searching.Data(["x"], ["y"], training, [])
+        data = Dataset(("x",), ("y",), [made.transmit(symbols or _TRAINING_SYMBOLS, snr, rng)], [])
+        checks, source = [made.transmit(_FRESH_SYMBOLS, snr, rng)], "fresh"
+        link = Link(made, snr if snr < np.inf else None)
 
-    problem, rivals = equalisation.equalisation_problem(
-        training, data.inputs, data.targets[0], options, data.validation
+    problem = fitting.pose("equalise", data, options)
+    checks = [check.rows(0, _FRESH_SYMBOLS) for check in checks]
+    # The rivals now, so that the budget covers them.
+    rival_rows = comparisons.error_rate_rows(problem.rivals, checks)
+    model = searching.search_and_save(
+        "equalise", data, problem, flags, lambda model: dataclasses.replace(model, link=link)
     )
-    rival_rows = comparisons.error_rate_rows(rivals, checks)  # Now, so that the budget covers it.
-    model = searching.search_and_save(problem, options, flags, equalisation.DEFAULT_SECONDS)
     reports.print_front(model)
     reports.print_formula(model)
     rows = comparisons.error_rate_rows({"this formula": model}, checks) + rival_rows
@@ -84,16 +89,14 @@ def equalise(
 def _channel(
     name: str | None, taps: str | None, polynomial: str | None, levels: int | None
 ) -> "Channel":
-    from dataclasses import replace
-
     from gpsajax.signals.channels import Channel, channel_named
 
     if (name is None) == (taps is None):
         raise OptionError("Give one of: a recording's file, --channel NAME, or --taps LIST.")
     channel = Channel(_numbers("--taps", taps or "")) if name is None else channel_named(name)
     if polynomial is not None:
-        channel = replace(channel, polynomial=_numbers("--polynomial", polynomial))
-    return channel if levels is None else replace(channel, levels=levels)
+        channel = dataclasses.replace(channel, polynomial=_numbers("--polynomial", polynomial))
+    return channel if levels is None else dataclasses.replace(channel, levels=levels)
 
 
 def _numbers(option: str, text: str) -> tuple[float, ...]:

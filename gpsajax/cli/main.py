@@ -1,16 +1,28 @@
 """The `gpsajax` program."""
 
 import os
+import re
 import sys
 import threading
 import warnings
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import gpsajax
 from gpsajax.cli import doctor, equalise, fitting, model_commands
 from gpsajax.errors import GpsajaxError
+
+
+class FormulaCommand(TyperCommand):
+    """Takes an argument such as -0.5*y[t-1] for a formula, and not for an option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A space before the minus sign does that."""
+        is_formula = re.compile(r"-[^-]").match
+        return super().parse_args(ctx, [" " * bool(is_formula(arg)) + arg for arg in args])
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,12 +34,17 @@ for command in (
     equalise.equalise,
     fitting.identify,
     fitting.regress,
+    fitting.classify,
+    fitting.tune,
     model_commands.predict,
     model_commands.score,
     model_commands.show,
+    model_commands.plot,
+    model_commands.export,
     doctor.doctor,
 ):
-    app.command()(command)
+    takes_formula = command.__name__ in ("tune", "predict", "score", "plot")
+    app.command(cls=FormulaCommand if takes_formula else None)(command)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -53,6 +70,9 @@ def main() -> None:
         app(prog_name="gpsajax")
     except GpsajaxError as error:
         print(f"Error: {error}", file=sys.stderr)
+        status = 2
+    except MemoryError:
+        print("Error: Memory ran out. Give fewer rows, or lower --population.", file=sys.stderr)
         status = 2
     except SystemExit as exit_:
         status = int(exit_.code or 0)

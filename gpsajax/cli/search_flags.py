@@ -1,10 +1,9 @@
 """The options that the searching commands share."""
 
+import dataclasses
 import functools
 import inspect
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,10 +12,15 @@ from typer import Option
 from gpsajax.errors import OptionError
 
 if TYPE_CHECKING:
+    from gpsajax.model.model import Model
     from gpsajax.search.options import SearchOptions
 
+Feedback = Annotated[
+    bool, Option("--feedback/--no-feedback", help="Whether past outputs and filters may be used.")
+]
 
-@dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True)
 class SearchFlags:
     """As typed."""
 
@@ -49,7 +53,7 @@ class SearchFlags:
     lags: Annotated[int | None, Option(metavar="N", help="The longest lag.")] = None
     start: Annotated[
         list[str] | None,
-        Option(metavar="FORMULA", help="A formula to start from; may be repeated."),
+        Option(metavar="FORMULA", help="A formula to start from, or a model file to go on from."),
     ] = None
     validate: Annotated[
         Path | None, Option(metavar="FILE", help="Data on which to choose among the front.")
@@ -57,31 +61,50 @@ class SearchFlags:
     log: Annotated[
         Path | None, Option(metavar="FILE", help="Write one JSON line for each generation.")
     ] = None
+    checkpoint: Annotated[
+        Path | None, Option(metavar="DIR", help="Save the search as it goes, or resume it.")
+    ] = None
+    weight: Annotated[str | None, Option(metavar="NAME", help="A column of weights.")] = None
+    loss: Annotated[str, Option(metavar="NAME", help="squared, absolute or huber.")] = "squared"
+    huber_delta: Annotated[
+        float | None, Option(metavar="D", help="Where that turns linear. Default: from the data.")
+    ] = None
+    drop_bad_rows: Annotated[
+        bool, Option("--drop-bad-rows", help="Drop and count rows with an empty or bad cell.")
+    ] = False
     backend: Annotated[str, Option(metavar="NAME", help="auto, cuda, cpu or jax.")] = "auto"
 
-    def options(self, **more: Any) -> "SearchOptions":
+    def options(self, default_seed: int | None = None, **more: Any) -> "SearchOptions":
         """The checked settings of the search."""
-        from gpsajax.search.options import SearchOptions
+        from gpsajax.cli.reading import is_model_file
+        from gpsajax.model.file import load
+        from gpsajax.search.options import SearchOptions, operator_names
 
-        if self.evaluations is not None and not abs(self.evaluations) < 2**64:
-            raise OptionError(f"--evaluations must be a count below 2^64, not {self.evaluations}.")
-        operators = (
-            None if self.operators is None else tuple(re.findall(r"[^\s,]+", self.operators))
-        )
-        return SearchOptions(
+        files = list(filter(is_model_file, self.start or ()))
+        if len(files) > 1:
+            raise OptionError("A search goes on from one model file. Give the others as formulas.")
+        return SearchOptions.of(
+            default_seed if self.seed is None else self.seed,
+            self.checkpoint,
             seconds=self.seconds,
             generations=self.generations,
-            evaluations=None if self.evaluations is None else int(self.evaluations),
+            evaluations=self.evaluations,
             max_nodes=self.max_nodes,
             population=self.population,
             scheme=self.scheme and self.scheme.lower(),
-            operators=operators,
+            operators=operator_names(self.operators),
             lags=self.lags,
-            start=tuple(self.start or ()),
+            start=tuple(text for text in self.start or () if text not in files),
+            earlier=load(files[0]) if files else None,
             backend=self.backend,
-            **({} if self.seed is None else {"seed": self.seed}),
+            loss=self.loss,
+            huber_delta=self.huber_delta,
             **more,
         )
+
+    def with_columns_of(self, model: "Model") -> "SearchFlags":
+        """The same flags, but for the model's own inputs and targets."""
+        return dataclasses.replace(self, input=list(model.inputs), target=list(model.outputs))
 
 
 def with_search_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,4 +1,4 @@
-"""The third call through which learning runs: the normal equations of the squared error."""
+"""The third call through which learning runs: the normal equations of Gauss-Newton."""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from gpsajax.errors import OptionError
 from gpsajax.evaluate.backends import choose_backend
 from gpsajax.evaluate.calls import live_lanes, outputs
 from gpsajax.evaluate.differences import first_step
-from gpsajax.evaluate.loss_table import SQUARED, Loss
+from gpsajax.evaluate.loss_table import SQUARED, Loss, residual
 from gpsajax.evaluate.machine import Programs, signal_rows
 from gpsajax.evaluate.windows import Windows
 from gpsajax.trees.tensors import require_precision
@@ -45,7 +45,7 @@ def normal_equations(
 
     `gains` is `[P, L]`. The slopes are forward differences, over `steps[P, F]`.
     """
-    require_squared(loss)
+    require_precision(np.float64)
     live = live_lanes(programs, gains[..., None], is_live)
     width = free.shape[1]
     if width > gains.shape[1]:
@@ -76,13 +76,6 @@ def normal_equations(
     )
 
 
-def require_squared(loss: Loss) -> None:
-    """Refuse what least squares cannot do."""
-    require_precision(np.float64)
-    if loss.function is not SQUARED.function:
-        raise OptionError("Least squares needs the squared loss. For another loss, use annealing.")
-
-
 def _gram_from_outputs(
     windows: Windows, loss: Loss, backend: str, program: Programs, gains: Array, steps: Array,
     free: Array, lanes: Array,
@@ -90,10 +83,12 @@ def _gram_from_outputs(
     moves = (jnp.arange(len(gains))[:, None] == free) * steps
     moved = gains[:, None] + jnp.pad(moves, ((0, 0), (1, 0)))
     programs = jax.tree.map(lambda field: field[None], program)
-    errors = outputs(programs, moved[None], windows, live=lanes[None], backend=backend)[0]
-    errors = errors - windows.targets.astype(errors.dtype)
+    values = outputs(programs, moved[None], windows, live=lanes[None], backend=backend)[0]
+    targets = windows.targets.astype(values.dtype)
     if loss.whitening is not None:
-        errors -= loss.whitening * jnp.pad(errors[:, :, :-1], ((0, 0), (0, 0), (1, 0), (0, 0)))
+        last_errors = jnp.pad((values - targets)[:, :, :-1], ((0, 0), (0, 0), (1, 0), (0, 0)))
+        values -= loss.whitening * last_errors
+    errors = residual(jnp, loss.function, values, targets, loss.parameter)
     is_sample = (jnp.arange(errors.shape[2]) < windows.lengths[:, None])[..., None]
     weights = windows.weights[..., None] * is_sample
     root = jnp.sqrt(weights / (weights.sum() * errors.shape[-1]))

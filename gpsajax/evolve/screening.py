@@ -26,7 +26,7 @@ _NODES_FOR_EACH_PROBE = 7
 
 @dataclass(frozen=True)
 class Screened:
-    """A variation operator for the squared loss and a palette with factors. It needs float64 on.
+    """A variation operator for a palette with factors. It needs float64 on.
 
     It attaches `candidates` new terms with gain 0 and keeps the one that would remove the most
     error for its size, so the child is born as good as its mother. With the chance `pruning`, or

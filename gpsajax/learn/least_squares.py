@@ -11,12 +11,12 @@ from gpsajax.evaluate.algebra import damped_step
 from gpsajax.evaluate.backends import choose_backend
 from gpsajax.evaluate.calls import live_lanes, losses
 from gpsajax.evaluate.differences import first_step, next_step
-from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations, require_squared
+from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations
 from gpsajax.learn.learners import Learned, Lesson
 from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
 from gpsajax.pytree import pytree
 from gpsajax.trees.kinship import is_free, positions
-from gpsajax.trees.tensors import Trees, choose
+from gpsajax.trees.tensors import Trees, choose, require_precision
 
 
 def free_gains(tree: Trees) -> tuple[Array, Array]:
@@ -36,8 +36,9 @@ def trial_gains(equations: NormalEquations, gains: Array, free: Array, dampings:
 
 @pytree
 class LeastSquares:
-    """A learner for the squared loss. It sums in float64, so it needs `jax.enable_x64`.
+    """A learner that sums in float64, so it needs `jax.enable_x64`.
 
+    A loss that is not the squared one must not be negative: its roots are the residuals.
     A fit ends after `iterations`, when one lowers the loss by less than the share `tolerance`, or
     when it is too slow to reach the tree's bar.
     """
@@ -47,7 +48,7 @@ class LeastSquares:
 
     def __call__(self, key: Array, lesson: Lesson) -> Learned:
         """See `Learner`."""
-        require_squared(lesson.loss)
+        require_precision(jnp.float64)
         gains = lesson.trees.gains
         live = live_lanes(lesson.programs, gains[..., None], lesson.is_live)
         free, counts = jax.vmap(free_gains)(lesson.trees)

@@ -1,1 +1,1 @@
-"""A finished formula: predicting, scoring and the model file. Nothing here imports JAX."""
+"""A finished formula: predicting, scoring, exports, plots and the file. Using one loads no JAX."""

@@ -1,55 +1,35 @@
 """A finished formula, with its names and what the search found beside it."""
 
 import dataclasses
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from gpsajax.errors import DataError, FormulaError, OptionError
+from gpsajax.model import prediction, scoring
+from gpsajax.model.records import Entry, Link, Provenance
 from gpsajax.model.sample import memory
-from gpsajax.model.simulation import simulate
-from gpsajax.signals import alphabets, metrics
+from gpsajax.model.stream import Stream
+from gpsajax.signals import alphabets, categories
+from gpsajax.signals.columns import Indicator
+from gpsajax.signals.dataset import Label, result_names
 from gpsajax.trees.formula import MAX_LAG, Formula, inline_constants, validate
 from gpsajax.trees.infix_parser import parse_infix
 from gpsajax.trees.infix_printer import quote, to_infix
 from gpsajax.trees.paper_notation import parse_paper
-from gpsajax.trees.primitives import CONSTANTS
+from gpsajax.trees.primitives import CONSTANTS, PRIMITIVES
+from gpsajax.trees.states import named_filters
 
-Task = Literal["identify", "equalise", "regress"]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A formula with its errors: RMSEs, or an equaliser's symbol error rates.
-
-    With several outputs, each one's error is relative to its size. None is unknown or diverged.
-    """
-
-    formula: Formula
-    training_error: float | None
-    held_out_error: float | None = None
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """How the search went."""
-
-    seed: int
-    generations: int
-    evaluations: int
-    seconds: float
-    stopped_by: str
-    backend: str
-    version: str
+Task = Literal["identify", "equalise", "regress", "classify"]
 
 
 @dataclass(frozen=True)
 class Model:
-    """One tree for each output, in the user's units.
+    """One tree for each of the `results`, which read the `signals`, in the user's units.
 
     An equaliser's formula gives the PAM level of the symbol sent `delay` rows earlier, and the
     levels stand for the entries of `alphabet`. `warmup` is the default for `predict` and `score`.
@@ -66,134 +46,163 @@ class Model:
     baseline: Entry | None = None  # The best linear formula.
     held_out: str = ""  # Where the entries' held-out errors come from.
     provenance: Provenance | None = None
+    metric: str = ""  # What the entries' errors are.
+    indicators: tuple[Indicator, ...] = ()
+    classes: tuple[Label, ...] = ()
+    sample_time: float | None = None
+    link: Link | None = None
 
     def __post_init__(self) -> None:
-        names = [*self.inputs, *self.outputs]
-        if not self.outputs or len(set(names)) < len(names):
-            raise DataError(f"A model needs an output, and a name of its own for each of {names}.")
+        self._check_names()
+        signals, results = len(self.signals), len(self.results)
         for formula in (self.formula, *(e.formula for e in (*self.front, self.baseline) if e)):
-            for node in validate(formula, len(self.outputs)):
-                if node.kind == "c" or (node.kind == "x" and node.column >= len(self.inputs)):
+            for node in validate(formula, results):
+                if node.kind == "c" or (node.kind == "x" and node.column >= signals):
                     raise FormulaError(
                         "The formula reads an input or a constant that the model lacks."
                     )
-        if self.warmup < 0 or not 0 <= self.delay <= MAX_LAG:
-            raise OptionError(f"The warm-up cannot be negative, and the delay is 0 to {MAX_LAG}.")
-        if (
-            self.task == "equalise"
-            and alphabets.alphabet_of(np.array(self.alphabet)) != self.alphabet
+            if not self.has_time and has_memory(formula):
+                raise FormulaError("A table has no time, so its formula has no lags or filters.")
+        if self.warmup < 0 or not 0 <= self.delay <= MAX_LAG * (self.task == "equalise"):
+            raise OptionError(
+                f"The warm-up cannot be negative, and only an equaliser has a delay, to {MAX_LAG}."
+            )
+        if self.sample_time is not None and not 0 < self.sample_time < math.inf:
+            raise OptionError(f"The sample time must be above 0, not {self.sample_time}.")
+        if (self.task == "equalise" or self.alphabet) and (
+            self.task != "equalise"
+            or alphabets.alphabet_of(np.array(self.alphabet)) != self.alphabet
         ):
-            raise DataError("An equaliser's alphabet must be distinct numbers in rising order.")
+            raise DataError("An equaliser alone has an alphabet, of distinct numbers that rise.")
+
+    def _check_names(self) -> None:
+        for names in ([*self.inputs, *self.outputs], [*self.signals, *self.outputs]):
+            if not self.outputs or len(set(names)) < len(names):
+                raise DataError(
+                    f"A model needs an output, and a name of its own for each of {names}."
+                )
+        if not {indicator.input for indicator in self.indicators} <= set(self.inputs):
+            raise DataError("An indicator names an input that the model lacks.")
+        is_classifier = len(set(self.classes)) == len(self.classes) > 1 == len(self.outputs)
+        if not is_classifier if self.task == "classify" else self.classes:
+            raise DataError("A classifier alone has classes: two or more, of one output.")
 
     @classmethod
     def from_text(
-        cls, text: str, inputs: Sequence[str] = ("x",), outputs: Sequence[str] = ("y",)
+        cls,
+        text: str,
+        inputs: Sequence[str] = ("x",),
+        outputs: Sequence[str] = ("y",),
+        task: Literal["identify", "regress"] = "identify",
     ) -> "Model":
-        """A dynamic model from infix text, or the paper's notation if it starts with a gain."""
+        """A model from infix text, or from the paper's notation if it starts with a gain."""
         if text.lstrip("( \t\n").startswith("["):
             formula = inline_constants(parse_paper(text, len(outputs)), CONSTANTS)
         else:
             formula = parse_infix(text, inputs, outputs)
-        return cls("identify", tuple(inputs), tuple(outputs), formula, memory(formula))
+        return cls(task, tuple(inputs), tuple(outputs), formula, memory(formula))
 
     @property
     def nodes(self) -> int:
         """The formula's size. Gains are not nodes."""
         return len(self.formula)
 
+    @property
+    def has_time(self) -> bool:
+        """Whether its rows are samples in order, and not those of a table."""
+        return self.task in ("identify", "equalise")
+
+    @property
+    def signals(self) -> list[str]:
+        """What the formula reads: the inputs that are numbers, then the indicators."""
+        return categories.signal_names(self.inputs, self.indicators)
+
+    @property
+    def results(self) -> list[str]:
+        """What its trees give: the outputs, or the log-odds of the classes."""
+        return result_names(self.outputs, self.classes)
+
     def expressions(self, digits: int | None = None) -> list[str]:
-        """The right-hand sides of `equations`."""
-        has_time = self.task != "regress"
-        return to_infix(self.formula, self.inputs, self.outputs, digits=digits, has_time=has_time)
+        """One whole expression for each result; exact, unless `digits` rounds the numbers."""
+        return to_infix(
+            self.formula, self.signals, self.results, digits=digits, has_time=self.has_time
+        )
 
     def equations(self, digits: int | None = None) -> list[str]:
-        """`name[t] = ...` for each output; exact, unless `digits` rounds the numbers."""
-        now, texts = "" if self.task == "regress" else "[t]", self.expressions(digits)
+        """`name[t] = ...` for each filter's state, and then for each result."""
+        signals, results = self.signals, self.results
+        unfolded = named_filters(self.formula, len(signals))
+        states = unfolded.names([*signals, *results])
+        nodes = tuple(node for tree in (*unfolded.states, *unfolded.outputs) for node in tree)
+        texts = to_infix(nodes, [*signals, *states], results, digits=digits, has_time=self.has_time)
         return [
-            f"{quote(name)}{now} = {text}" for name, text in zip(self.outputs, texts, strict=True)
+            f"{quote(name)}{'[t]' * self.has_time} = {text}"
+            for name, text in zip([*states, *results], texts, strict=True)
         ]
 
     def __str__(self) -> str:
         return "\n".join(self.equations())
 
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_latex_(self) -> str:
+        return f"$$\n{self.to_latex()}$$"
+
     def with_formula(self, formula: Formula) -> "Model":
-        """The same model with another formula, such as an entry of its front."""
+        """The same model with another formula."""
         return dataclasses.replace(self, formula=formula)
+
+    def pick(self, nodes: int) -> "Model":
+        """The same model with the entry of its front that has this size."""
+        formulas = {len(f): f for f in (*(entry.formula for entry in self.front), self.formula)}
+        if nodes not in formulas:
+            raise OptionError(f"No entry has {nodes} nodes. The sizes are {sorted(formulas)}.")
+        return self.with_formula(formulas[nodes])
 
     def predict(
         self,
-        inputs: ArrayLike,
-        measured: ArrayLike | None = None,
+        inputs: Any,
+        measured: Any = None,
         *,
         warmup: int | None = None,
         horizon: int | None = None,
     ) -> np.ndarray:
-        """One row `[outputs]` for each row of `inputs`.
+        """One row `[outputs]` for each row of `inputs`, which for a model with none is a count.
 
         A dynamic model copies the first `warmup` measured outputs and then runs free; with none it
         starts at rest. With a `horizon` K, it predicts K steps ahead of the measured outputs.
         An equaliser gives its decisions, in the rows of their symbols, and reads no measured one.
+        A classifier gives labels.
         """
-        x = _matrix(inputs, self.inputs, "inputs")
-        if self.task == "equalise":
-            if horizon is not None:
-                raise OptionError("An equaliser feeds back its own output, so it has no horizon.")
-            return np.array(self.alphabet)[self._decided_places(x)]
-        y = np.empty((0, len(self.outputs))) if measured is None else measured
-        y = _matrix(y, self.outputs, "measured outputs")
-        warmup = min(self.warmup, len(y)) if warmup is None else warmup
-        if len(y) < (needed := self.measured_rows_needed(len(x), warmup, horizon)):
-            raise DataError(f"This needs the first {needed} measured outputs, but has {len(y)}.")
-        return simulate(self.formula, x, y, warmup, horizon)
+        return prediction.predict(self, inputs, measured, warmup, horizon)
 
-    @staticmethod
-    def measured_rows_needed(rows: int, warmup: int, horizon: int | None) -> int:
-        """How many measured outputs a dynamic model reads to predict so many rows."""
-        if warmup < 0 or (horizon is not None and horizon < 1):
-            raise OptionError("The warm-up must be 0 or more, and the horizon 1 or more.")
-        return max(min(warmup, rows), 0 if horizon is None else rows - horizon)
+    def values(self, inputs: Any) -> np.ndarray:
+        """The formula's own values from rest, before any decision: `[rows, results]`."""
+        return prediction.values(self, inputs)
+
+    def probabilities(self, inputs: Any) -> np.ndarray:
+        """A classifier's `[rows, classes]`."""
+        return prediction.probabilities(self, inputs)
+
+    def stream(self, past_outputs: Any = None, past_inputs: Any = None) -> Stream:
+        """A run that takes its samples in pieces. It starts at rest, or after the given past."""
+        return Stream(self, past_outputs, past_inputs)
 
     def score(
         self,
-        inputs: ArrayLike,
-        measured: ArrayLike,
+        inputs: Any,
+        measured: Any,
         *,
         warmup: int | None = None,
         horizon: int | None = None,
+        weights: Any = None,
     ) -> dict[str, Any]:
-        """The figures of `predict` on the rows after the warm-up.
+        """The figures of `predict` on the rows after the warm-up, pooled over lists of recordings.
 
         An equaliser's last `delay` rows are left out too, since their samples are yet to come.
         """
-        y = _matrix(measured, self.outputs, "measured outputs")
-        warmup = self.warmup if warmup is None else warmup
-        if not 0 <= warmup < len(y) - self.delay:
-            raise OptionError(
-                f"A warm-up of {warmup} leaves none of the {len(y)} rows to score. "
-                f"Give one from 0 to {max(len(y) - self.delay - 1, 0)}, or more rows."
-            )
-        predicted = self.predict(inputs, y, warmup=warmup, horizon=horizon)
-        if len(predicted) != len(y):
-            raise DataError(f"There are {len(predicted)} rows of inputs but {len(y)} of outputs.")
-        scored = slice(warmup, len(y) - self.delay)
-        predicted, y = predicted[scored], y[scored]
-        figures: dict[str, Any] = {"nodes": self.nodes, "rows": len(y), "mode": self._mode(horizon)}
-        if self.task == "equalise":
-            decided, sent = (alphabets.places_of(side, self.alphabet) for side in (predicted, y))
-            bits = metrics.bit_errors(decided, sent, len(self.alphabet))
-            symbols = metrics.symbol_errors(decided, sent)
-            interval = list(bits.interval())
-            return figures | {
-                "ber": bits.rate,
-                "ber_interval": interval,
-                "ser": symbols.rate,
-                "delay": self.delay,
-            }
-        figures |= _fit_figures(predicted, y)
-        if len(self.outputs) > 1:
-            columns = zip(self.outputs, predicted.T, y.T, strict=True)
-            figures["targets"] = {name: _fit_figures(*pair) for name, *pair in columns}
-        return figures
+        return scoring.score(self, inputs, measured, weights, warmup, horizon)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, replacing an older one only when the new one is whole."""
@@ -201,32 +210,56 @@ class Model:
 
         save(self, path)
 
-    def _decided_places(self, inputs: np.ndarray) -> np.ndarray:
-        soft = simulate(self.formula, np.pad(inputs, ((0, self.delay), (0, 0)), mode="edge"))
-        return alphabets.nearest_places(soft[self.delay :], len(self.alphabet))
+    def export(self, to: str, name: str = "model") -> str:
+        """The text for c, python, matlab, sympy, latex or dot. `name` names a function in code."""
+        from gpsajax.model.exports import export
 
-    def _mode(self, horizon: int | None) -> str:
-        if self.task == "regress":
-            return "row by row"
-        return "free run" if horizon is None else f"{horizon} step{'s' * (horizon > 1)} ahead"
+        return export(self, to, name)
+
+    def to_latex(self, digits: int = 5) -> str:
+        """The difference equations, rounded."""
+        from gpsajax.model.exports.latex import latex_source
+
+        return latex_source(self, digits)
+
+    def to_sympy(self) -> Any:
+        """The result's SymPy expression, or a list for several. See `to_sympy_equations`."""
+        expressions = [each.rhs for each in self.to_sympy_equations()[-len(self.results) :]]
+        return expressions[0] if len(expressions) == 1 else expressions
+
+    def to_sympy_equations(self) -> list[Any]:
+        """A difference equation for each inner state, s1(t) and so on, and then for each result."""
+        from gpsajax.model.exports.symbolic import sympy_equations
+
+        return sympy_equations(self)
+
+    def to_jax(self, *, decides: bool = True) -> Callable[..., Any]:
+        """`f(inputs, measured=None)`, as `predict` but in JAX. Without `decides`, as `values`."""
+        from gpsajax.model.exports.jax_function import jax_function
+
+        return jax_function(self, decides=decides)
+
+    def linearise(
+        self, inputs: Any = 0.0, outputs: Any = None, sample_time: float | None = None
+    ) -> Any:
+        """A `scipy.signal.dlti` for small changes about constant inputs and outputs.
+
+        With no `outputs`, they are those at which the model comes to rest.
+        """
+        from gpsajax.model.linearisation import linearise
+
+        return linearise(self, inputs, outputs, sample_time)
+
+    def plot(
+        self, kind: str = "overview", inputs: Any = None, measured: Any = None, **options: Any
+    ) -> Any:
+        """A Matplotlib figure. `options` are the `warmup` and the `horizon` of `predict`."""
+        from gpsajax.model.plots import figure_of
+
+        return figure_of(self, kind, inputs, measured, **options)
 
 
-def _fit_figures(predicted: np.ndarray, measured: np.ndarray) -> dict[str, float]:
-    return {"rmse": metrics.rmse(predicted, measured), "r2": metrics.r_squared(predicted, measured)}
-
-
-def _matrix(values: Any, names: Sequence[str], what: str) -> np.ndarray:
-    if hasattr(values, "columns"):  # A data frame's columns may be in any order.
-        if missing := [name for name in names if name not in values.columns]:
-            raise DataError(f"The {what} have no column {missing[0]!r}. They need {list(names)}.")
-        values = values[list(names)]
-    if np.iscomplexobj(values):
-        raise DataError(f"The {what} are complex. Give real and imaginary parts as two columns.")
-    array = np.asarray(values, float)
-    array = array[:, None] if array.ndim == 1 else array
-    if array.ndim != 2 or array.shape[1] != len(names):
-        raise DataError(f"The {what} must have the columns {list(names)}, not shape {array.shape}.")
-    if not np.isfinite(array).all():
-        row, column = np.argwhere(~np.isfinite(array))[0]
-        raise DataError(f"Column {names[column]!r}, row {row + 1} is not a finite number.")
-    return array
+def has_memory(formula: Formula) -> bool:
+    """Whether it reads anything but the present inputs."""
+    is_stateful = any(PRIMITIVES[node.kind].states or node.kind == "stk" for node in formula)
+    return is_stateful or memory(formula) > 0

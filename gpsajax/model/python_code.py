@@ -1,20 +1,14 @@
-"""Write a formula as a Python module that needs only NumPy. Models predict by running it."""
+"""Write a formula as Python functions over NumPy. Models predict by running them."""
 
-from gpsajax.model.source_text import Dialect, listing
-from gpsajax.trees.formula import Formula
+from gpsajax.model.source_text import Listing
 
-# NumPy's floats, because Python's raise where they should overflow.
-_NUMPY = Dialect("np.{}({})", {}, "np.float64({})")
-
-_MODULE = '''\
-import numpy as np
-
+_FUNCTIONS = '''\
 STATE_SIZE = {state_size}
-OUTPUTS = {outputs}
+RESULTS = {results}
 
 
 def step(state, x, y):
-    """Take one sample's inputs `x`, write its outputs to `y`, and update `state` (0 at rest)."""
+    """Take one sample's inputs `x`, write the formula's values to `y`, and update `state`."""
 {step}
 
 
@@ -32,7 +26,7 @@ def run(state, x, measured, y):
         step(state, x[t], y[t])
         if t < len(measured):
             feed(state, measured[t])
-        for output in range(OUTPUTS):
+        for output in range(RESULTS):
             if t < len(measured):
                 y[t, output] = measured[t, output]
             if not abs(y[t, output]) < np.inf:
@@ -41,23 +35,18 @@ def run(state, x, measured, y):
 '''
 
 
-def python_source(formula: Formula) -> str:
-    """The module's text."""
-    code = listing(formula, _NUMPY, "state[{}]".format, "x[{}]".format)
+def python_source(code: Listing) -> str:
+    """The functions' text, for a listing that reads `state[k]` and `x[k]`."""
     step = [f"{name} = {text}" for name, text in code.assignments]
     step += [f"y[{output}] = {text}" for output, text in enumerate(code.outputs)]
     for line, span in code.lines.items():
         if len(span) > 1:
             step += [f"for k in range({span[-1]}, {span[0]}, -1):", "    state[k] = state[k - 1]"]
         step.append(f"state[{span[0]}] = {code.newest[line]}")
-    feed = [
-        f"state[{span[0]}] = measured[{line.number}]"
-        for line, span in code.lines.items()
-        if line.kind == "y"
-    ]
-    return _MODULE.format(
+    feed = [f"state[{place}] = measured[{output}]" for output, place in code.fed_places.items()]
+    return _FUNCTIONS.format(
         state_size=code.state_size,
-        outputs=len(code.outputs),
+        results=len(code.outputs),
         step="\n".join(f"    {line}" for line in step),
         feed="\n".join(f"    {line}" for line in feed),
     )

@@ -34,7 +34,7 @@ class Code:
     )
 
     def __neg__(self) -> "Code":
-        return Code(f"(-{self.text})")
+        return Code(f"(- {self.text})")
 
 
 def _spell(value: Any) -> str:
@@ -52,7 +52,13 @@ class Dialect(NamedTuple):
     number: str = "{}"
 
 
-class _Namespace:
+# NumPy's floats, because Python's raise where they should overflow.
+NUMPY = Dialect("np.{}({})", {"where": "({1} if {0} else {2})"}, "np.float64({})")
+
+
+class Namespace:
+    """Its functions write calls in a dialect."""
+
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
 
@@ -82,20 +88,32 @@ class Listing(NamedTuple):
         """The length of the state vector."""
         return sum(map(len, self.lines.values()))
 
+    @property
+    def fed_places(self) -> dict[int, int]:
+        """For each output whose past is read, where the state holds its last value."""
+        return {line.number: span[0] for line, span in self.lines.items() if line.kind == "y"}
+
+
+def line_lengths(formula: Formula) -> dict[Line, int]:
+    """How far back the formula reads each of its delay lines."""
+
+    def blank(*_: Any) -> Code:
+        return Code("")
+
+    return trace_sample(formula, Namespace(NUMPY), blank, blank, blank).lengths
+
 
 def listing(
     formula: Formula, dialect: Dialect, state: Callable[[int], str], input_: Callable[[int], str]
 ) -> Listing:
     """Write a formula, given the spellings of a state's entry and of an input."""
-    m = _Namespace(dialect)
+    m = Namespace(dialect)
 
     def number(value: float) -> Code:
         return Code(dialect.number.format(_spell(value)))
 
     lines, start = {}, 0
-    for line, length in trace_sample(
-        formula, m, lambda *_: Code(""), number, lambda _: Code("")
-    ).lengths.items():
+    for line, length in line_lengths(formula).items():
         lines[line], start = range(start, start + length), start + length
 
     def read(line: Line, lag: int) -> Code:

@@ -19,6 +19,7 @@ class Budget:
     default_seconds: float
     started: float = field(default_factory=time.monotonic)
     interrupted: threading.Event = field(default_factory=threading.Event)
+    is_abandoned: bool = False  # Nobody waits for the search any more.
 
     @property
     def seconds(self) -> float:
@@ -47,15 +48,19 @@ class Budget:
         """The largest of the `shares`."""
         return max(self.shares(generations, evaluations, reserve).values())
 
-    def stage(self, generations: int, evaluations: int, reserve: float) -> float:
-        """How far the search should take itself to be.
+    def counted_share(self, generations: int, evaluations: int) -> float:
+        """The larger share of the two limits that are counts."""
+        limits = self.options.generations, self.options.evaluations
+        return max(map(_share, (generations, evaluations), limits))
+
+    def stage(self, generations: int, evaluations: int, reserve: float, first: float) -> float:
+        """How far the search should take itself to be, if its clock started at the stage `first`.
 
         Given a limit that is a count, the clock has no say, so that a seed repeats its result.
         """
         if self.options.generations is None and self.options.evaluations is None:
-            return self.done(generations, evaluations, reserve)
-        limits = self.options.generations, self.options.evaluations
-        return max(map(_share, (generations, evaluations), limits))
+            return first + (1 - first) * (self.elapsed + reserve) / self.seconds
+        return self.counted_share(generations, evaluations)
 
     def stop_reason(self, generations: int, evaluations: int, reserve: float = 0.0) -> str | None:
         """The first limit that has been reached, if any."""
@@ -64,4 +69,4 @@ class Budget:
 
 
 def _share(used: int, limit: int | None) -> float:
-    return 0.0 if limit is None else 1.0 if used >= limit else min(used / limit, 1 - 1e-9)
+    return 0.0 if limit is None else 1.0 if used >= limit else min(used / max(limit, 1), 1 - 1e-9)

@@ -1,27 +1,28 @@
 """Set up the search for an equaliser."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpsajax.errors import DataError
+from gpsajax.errors import DataError, OptionError
 from gpsajax.model.model import Model
 from gpsajax.model.simulation import simulate
 from gpsajax.search import problem as problems
+from gpsajax.search.objective import Objective, require_own_loss_is_unset
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.problem import FILTERS, Island, Problem, usable
 from gpsajax.signals import alphabets
-from gpsajax.signals.least_squares import LeastSquares
+from gpsajax.signals.least_squares import LeastSquares, lagged_terms
 from gpsajax.signals.linear_equalisers import Equalising, LinearEqualisers, aligned, equaliser_terms
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
 from gpsajax.signals.scaling import Scaling
-from gpsajax.trees.formula import Formula, Node, scaled
+from gpsajax.trees.formula import Formula, Node, scaled, trees_of
 from gpsajax.trees.vocabulary import Vocabulary
 
-DEFAULT_SECONDS = 30.0
-
-_OPERATORS = ("+", "*", "tanh", "square", "decide", *FILTERS)
-_MAX_NODES = 128
+_OPERATORS = ("+", "*", "tanh", "square", "decide")
+_NODES_FOR_EACH_OUTPUT = 128
+_MOST_SYMBOLS = 1 << 18  # Of over twice as many, this many are used.
 _SPANS, _FEEDBACK = (10, 20, 40, 80, 128), 12
 _WINDOWS, _WINDOW_SAMPLES = 4, 4096
 _HELD_OUT_SHARE, _FEWEST_ROWS_TO_HOLD_OUT = 0.2, 500
@@ -40,14 +41,25 @@ def hold_out(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Rec
     return [*(r.rows(0, end) for r, end in ends), *short], [r.rows(end) for r, end in ends]
 
 
+def as_levels(recording: Recording, alphabet: Sequence[float]) -> Recording:
+    """With the PAM level that stands for each symbol."""
+    places = alphabets.places_of(recording.targets, alphabet)
+    return dataclasses.replace(recording, targets=alphabets.pam_levels(len(alphabet))[places])
+
+
 def equalisation_problem(
     recordings: Sequence[Recording],
     inputs: Sequence[str],
-    output: str,
+    outputs: Sequence[str],
     options: SearchOptions,
     validation: Sequence[Recording] = (),
-) -> tuple[Problem, dict[str, Model]]:
-    """The problem, and by name the plain equalisers against which to judge the result."""
+) -> Problem:
+    """The outputs are one column of PAM symbols, or the I and the Q of QAM symbols."""
+    require_own_loss_is_unset(options, "An equaliser")
+    if len(outputs) > 2 or options.horizon:
+        raise OptionError(
+            "An equaliser has no horizon, and one --target: the known symbols, or their I and Q."
+        )
     alphabet = alphabets.alphabet_of(np.concatenate([r.targets for r in recordings]))
     levels, shortest = len(alphabet), min(r.samples for r in (*recordings, *validation))
     needed = 2 * ((options.lags or 0) + (options.max_delay or 0)) + 8
@@ -56,34 +68,40 @@ def equalisation_problem(
             f"An equaliser needs a received column and, for these lags and delays, {needed} rows. "
             "Give more data, or lower --lags and --max-delay."
         )
-    scaling = Scaling.of(recordings)._replace(targets=np.ones(1))
+    recordings = spread_pieces(recordings, 2, _MOST_SYMBOLS // 2)
+    scaling = Scaling.of(recordings)._replace(targets=np.ones(len(outputs)))
 
     def prepared(recording: Recording) -> Recording:
-        places = alphabets.places_of(recording.targets, alphabet)
-        return scaling.apply(Recording(recording.inputs, alphabets.pam_levels(levels)[places]))
+        return scaling.apply(as_levels(recording, alphabet))
 
     training = [prepared(recording) for recording in recordings]
     lags, max_delay = _span(training, levels, options, shortest)
-    feedback = min(_FEEDBACK, lags)
+    feedback = min(_FEEDBACK, lags) * options.feedback
     starts = [
-        scaling.to_search_units(f) for f in problems.starting_formulas(options, inputs, [output])
+        scaling.to_search_units(f) for f in problems.starting_formulas(options, inputs, outputs)
     ]
-    default = Vocabulary(_OPERATORS, len(inputs), 1, lags, feedback, constants=0)
+    operators = _OPERATORS + FILTERS * options.feedback
+    default = Vocabulary(operators, len(inputs), len(outputs), lags, feedback, constants=0)
     vocabulary = problems.vocabulary_for(options, default, starts)
-    max_nodes = problems.size_limit(options, _MAX_NODES, starts, 1)
+    max_nodes = problems.size_limit(
+        options, _NODES_FOR_EACH_OUTPUT * len(outputs), starts, len(outputs)
+    )
 
     plain = LinearEqualisers(training, levels, lags, feedback, max_delay)
     rivals = {"no equaliser": plain.best(0, 0), "linear": plain.best(lags, 0)}
-    rivals["decision feedback"] = plain.best(lags, feedback)
-    best = rivals["decision feedback" if "decide" in vocabulary.functions else "linear"]
+    best = rivals["linear"]
+    if feedback:
+        rivals["decision feedback"] = plain.best(lags, feedback)
+        best = rivals["decision feedback"] if "decide" in vocabulary.functions else best
     delay = _delay_of(starts[0], training[0], max_delay) if starts else best.delay
+    delay = options.earlier.delay if options.earlier else delay
     warmup = max(vocabulary.input_lags, delay + vocabulary.output_lags)
 
     def as_model(formula: Formula, delay: int) -> Model:
         return Model(
             "equalise",
             tuple(inputs),
-            (output,),
+            tuple(outputs),
             scaling.to_user_units(formula),
             warmup,
             delay,
@@ -92,13 +110,19 @@ def equalisation_problem(
 
     training = [aligned(recording, delay) for recording in training]
     searched = _with_countable_errors(training, best, options.seed)
-    terms = usable(equaliser_terms(len(inputs), lags, levels, feedback), vocabulary, 2)
+    terms = equaliser_terms(len(inputs), lags, levels, feedback, len(outputs))
+    terms = usable(terms, vocabulary, 2)
     fallbacks = usable(
         _sparse_equalisers(terms, training, warmup, max_nodes), vocabulary, max_nodes
     )
     hard = _sparse_equalisers(terms, searched, warmup, max_nodes)
-    soft = [_with_soft_decisions(seed, levels) for seed in hard]
-    problem = Problem(
+    soft = [
+        tuple(node for tree in trees_of(seed) for node in _with_soft_decisions(tree, levels))
+        for seed in hard
+    ]
+    return Problem(
+        options,
+        Objective("symbol error rate" + " of I and of Q" * (len(outputs) == 2)),
         as_model(fallbacks[0], delay),
         scaling,
         training,
@@ -109,10 +133,10 @@ def equalisation_problem(
         max_nodes,
         starts,
         [Island(usable(seeds, vocabulary, max_nodes)) for seeds in (hard, soft)],
-        _leaves(best.formula, terms, feedback),
-        *problems.size_penalties(training, 20, (0.001, 0.04), (0.003, 0.1)),
+        _leaves(best.formula, terms, lagged_terms("y", len(outputs), range(1, feedback + 1))),
+        *problems.size_penalties(total_samples(training), 20, (0.001, 0.04), (0.003, 0.1)),
+        rivals={name: as_model(*rival[:2]) for name, rival in rivals.items()},
     )
-    return problem, {name: as_model(*rival[:2]) for name, rival in rivals.items()}
 
 
 def _span(
@@ -129,7 +153,7 @@ def _span(
     max_delay = (
         min(max(spans[-1], most), _SPANS[-1]) if options.max_delay is None else options.max_delay
     )
-    feedback = min(_FEEDBACK, spans[0])
+    feedback = min(_FEEDBACK, spans[0]) * options.feedback
     sample = spread_pieces(training, 2, 8192 + spans[-1] + max_delay)
     plain = LinearEqualisers(sample, levels, spans[-1], feedback, max_delay)
     errors = np.array([plain.errors(span, feedback) for span in spans]) + 1e-4
@@ -144,8 +168,12 @@ def _sparse_equalisers(
 ) -> list[Formula]:
     """Greedy choices of taps, of every size, the richest first."""
     problem = LeastSquares(terms, recordings, skip)
-    order = problem.greedy_order((max_nodes + 1) // 2)
-    return [problem.fit(sorted(order[:count])) for count in range(len(order), 0, -1)]
+    outputs = range(recordings[0].targets.shape[1])
+    orders = [problem.greedy_order((max_nodes // len(outputs) + 1) // 2, o) for o in outputs]
+    return [
+        tuple(node for o in outputs for node in problem.fit(sorted(orders[o][:count]), o))
+        for count in range(len(orders[0]), 0, -1)
+    ]
 
 
 def _with_soft_decisions(formula: Formula, levels: int) -> Formula:
@@ -162,18 +190,18 @@ def _with_soft_decisions(formula: Formula, levels: int) -> Formula:
 
 
 def _leaves(
-    equaliser: Formula, terms: Sequence[Formula], feedback: int
+    equaliser: Formula, terms: Sequence[Formula], soft: Sequence[Formula]
 ) -> list[tuple[Formula, float]]:
     """Samples with large taps are the likeliest to be worth a curve."""
-    taps = {(node.n, node.column): abs(node.gain) for node in equaliser if node.kind == "x"}
+    by_size = sorted(equaliser, key=lambda node: abs(node.gain))
+    taps = {(node.n, node.column): abs(node.gain) for node in by_size if node.kind == "x"}
     largest = max(taps.values()) or 1.0
     received = [
         (term, 0.02 + taps[term[0].n, term[0].column] / largest)
         for term in terms
         if term[0].kind == "x"
     ]
-    outputs: list[Formula] = [(Node("y", 1.0, lag),) for lag in range(1, feedback + 1)]
-    fed_back = [*outputs, *(term for term in terms if term[0].kind == "decide")]
+    fed_back = [*soft, *(term for term in terms if term[0].kind == "decide")]
     return [*received, *((term, 0.4 / term[-1].n) for term in fed_back)]
 
 
@@ -202,8 +230,9 @@ def _with_countable_errors(
     narrow one.
     """
     noise_gain = sum(node.gain**2 for node in equaliser.formula if node.kind == "x")
+    noise_gain /= recordings[0].targets.shape[1]
     if equaliser.error >= _COUNTABLE_ERROR or not noise_gain:
         return recordings
     deviation = np.sqrt((_COUNTABLE_ERROR - equaliser.error) / noise_gain)
     rng = np.random.default_rng([seed, 1])
-    return [Recording(rng.normal(r.inputs, deviation), r.targets) for r in recordings]
+    return [dataclasses.replace(r, inputs=rng.normal(r.inputs, deviation)) for r in recordings]

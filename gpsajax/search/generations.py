@@ -2,79 +2,151 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
-import jax
-
-import gpsajax
-from gpsajax.cache import cache_xla_programs
-from gpsajax.evaluate.backends import choose_backend
-from gpsajax.model.model import Model, Provenance
-from gpsajax.search import recipe
+from gpsajax.model.model import Model
+from gpsajax.search import checkpoint, recipe
 from gpsajax.search.budget import Budget
 from gpsajax.search.choice import Judge
 from gpsajax.search.islands import Islands
+from gpsajax.search.journal import Journal
 from gpsajax.search.problem import Listener, Problem
 from gpsajax.search.shortlist import Finalist, shortlist
+from gpsajax.trees.simplify import simplify
 
 _CLOSING_SECONDS = 1.0  # To save, score and print the model.
 _REVIEW_SECONDS = 2.0
+_QUICK_SECONDS = 1.0  # A choice that takes longer cannot be waited for after an interrupt.
+_HASTY_FINALISTS = 8
+_USUAL_RATE = 1e10  # Node evaluations a second, until the search has measured its own.
 
 
-def evolve_model(problem: Problem, budget: Budget, listener: Listener) -> Model:
-    """Search, and choose among what was found."""
-    cache_xla_programs()
-    options = budget.options
-    with _precise_on(options.backend), ThreadPoolExecutor(1) as beside:
-        backend = choose_backend(options.backend).name
-        judge = Judge(problem, backend, refits=options.scheme is None)
-        rehearsal = beside.submit(_rehearse, judge, problem, backend)
-        islands = Islands(problem, recipe.evolutions(problem, options, backend), options.seed)
-        reason = _evolve(islands, problem, judge, budget, listener)
+def evolve_model(
+    problem: Problem,
+    budget: Budget,
+    listener: Listener,
+    journal: Journal | None = None,
+    publish: Callable[[Model], None] = lambda _: None,
+) -> Model:
+    """Search, and choose among what was found. Meanwhile `publish` gets the best model so far."""
+    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as beside:
+        run = _Run(problem, budget, journal or Journal(problem, budget), backend, publish)
+        rehearsal = beside.submit(run.rehearse)
+        reason = run.evolve(listener)
         rehearsal.result()
-        model = judge.choose(shortlist(problem, islands.fronts()))
-    counts = islands.generation, islands.evaluations
-    provenance = Provenance(
-        options.seed, *counts, budget.elapsed, reason, backend, gpsajax.__version__
-    )
-    return dataclasses.replace(model, provenance=provenance)
+        return run.finish(reason)
 
 
-@contextmanager
-def _precise_on(backend: str) -> Iterator[None]:
-    """JAX keeps both settings for each thread."""
-    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0] if backend == "cpu" else None):
-        yield
+class _Run:
+    def __init__(
+        self,
+        problem: Problem,
+        budget: Budget,
+        journal: Journal,
+        backend: str,
+        publish: Callable[[Model], None],
+    ) -> None:
+        if finished := journal.finished:
+            promised = problem.scaling.to_search_units(finished.formula)
+            problem = dataclasses.replace(problem, starts=[*problem.starts, promised])
+        self._problem, self._budget, self._journal = problem, budget, journal
+        self._backend, self._publish = backend, publish
+        self._judge = Judge(problem, backend, refits=problem.options.scheme is None)
+        self._islands = Islands(problem, recipe.evolutions(problem, backend))
+        if journal.resumed:
+            self._islands.restore(journal.resumed.turn, journal.arrays)
+        self._rate, self._reserve, self._stage = 0.0, _CLOSING_SECONDS, 0.0
 
+    def rehearse(self) -> None:
+        """Compile the final choice while evolution compiles, so that it takes a known time."""
+        problem = self._problem
+        with recipe.precise_on(problem):
+            self._judge.choose(
+                [Finalist(problem.scaling.to_search_units(problem.baseline.formula))]
+            )
 
-def _rehearse(judge: Judge, problem: Problem, backend: str) -> None:
-    """Compile the final choice while evolution compiles, so that it later takes a known time."""
-    with _precise_on(backend):
-        judge.choose([Finalist(problem.scaling.to_search_units(problem.baseline.formula), 0.5)])
+    def evolve(self, listener: Listener) -> str:
+        """Returns the reason for stopping."""
+        islands, budget, journal = self._islands, self._budget, self._journal
+        reported = islands.generation if journal.resumed else -1
+        reviewed = None  # The time and the evaluations at the last review.
+        while not budget.is_abandoned:
+            evaluations, now = islands.evaluations, time.monotonic()
+            generation = islands.generation if islands.is_populated else -1
+            self._stage = budget.stage(
+                max(generation, 0), evaluations, self._reserve, journal.first_stage
+            )
+            if generation > 0 and (not reviewed or now > reviewed[0] + _REVIEW_SECONDS):
+                if reviewed:
+                    # The best rate so far, since compiling slows the first generations.
+                    self._rate = max(self._rate, (evaluations - reviewed[1]) / (now - reviewed[0]))
+                self._review()
+                reviewed = time.monotonic(), evaluations
+            if generation > reported and not budget.is_abandoned:
+                reported = generation
+                if listener(journal.noted(islands.report(budget))):
+                    return "the callback"
+            if islands.states and (
+                reason := budget.stop_reason(generation, evaluations, self._reserve)
+            ):
+                return reason
+            islands.advance(self._stage)
+        raise CancelledError
 
+    def finish(self, reason: str) -> Model:
+        """Choose the model, with as much care as there is time for."""
+        budget = self._budget
+        finalists = self._review(reason)
+        if self._seconds_to_judge(finalists) > _QUICK_SECONDS:
+            hasty = self._judge.choose(finalists[:_HASTY_FINALISTS], is_hasty=True)
+            self._publish(hasty := self._stamped(hasty, reason, is_refitted=False))
+            if budget.interrupted.is_set():
+                return hasty
+        while (
+            finalists[1:]
+            and self._seconds_to_judge(finalists) > budget.seconds - budget.elapsed + 1
+        ):
+            finalists.pop()
+        model = self._stamped(self._judge.choose(finalists), reason)
+        self._save(model, is_finished=not budget.interrupted.is_set())
+        return model
 
-def _evolve(
-    islands: Islands, problem: Problem, judge: Judge, budget: Budget, listener: Listener
-) -> str:
-    """Returns the reason for stopping."""
-    reserve, reported, done, rate = _CLOSING_SECONDS, -1, 0.0, 1.0
-    reviewed = None  # The time and the evaluations when the reserve was last worked out.
-    while True:
-        islands.advance(done)
-        evaluations, now = islands.evaluations, time.monotonic()
-        if islands.is_populated and islands.generation > reported:
-            listener(islands.report(budget))
-            reported = islands.generation
-        if islands.steps and (not reviewed or now > reviewed[0] + _REVIEW_SECONDS):
-            sizes = [len(finalist.formula) for finalist in shortlist(problem, islands.fronts())]
-            if reviewed:
-                # The best rate so far, since compiling slows the first generations.
-                rate = max(rate, (evaluations - reviewed[1]) / (now - reviewed[0]))
-                reserve = _CLOSING_SECONDS + min(judge.effort(sizes) / rate, budget.seconds / 3)
-            reviewed = time.monotonic(), evaluations
-        generation = islands.generation if islands.is_populated else -1
-        if reason := budget.stop_reason(generation, evaluations, reserve):
-            return reason
-        done = budget.stage(islands.generation, evaluations, reserve)
+    def _review(self, reason: str = "") -> list[Finalist]:
+        """Publish and save the likeliest finalist, and set time aside for judging them all."""
+        problem = self._problem
+        finalists = shortlist(problem, self._islands.fronts())
+        self._reserve = _CLOSING_SECONDS + min(
+            self._seconds_to_judge(finalists), self._budget.seconds / 3
+        )
+        formula = problem.baseline.formula
+        if finalists:
+            formula = problem.scaling.to_user_units(finalists[0].formula)
+        model = problem.baseline.with_formula(simplify(formula))
+        model = self._stamped(model, reason, is_refitted=False)
+        self._save(model)
+        self._publish(model)
+        return finalists
+
+    def _seconds_to_judge(self, finalists: list[Finalist]) -> float:
+        effort = self._judge.effort([len(finalist.formula) for finalist in finalists])
+        return effort / (self._rate or _USUAL_RATE)
+
+    def _stamped(self, model: Model, reason: str, *, is_refitted: bool = True) -> Model:
+        counts = self._islands.generation, self._islands.evaluations
+        return self._journal.stamped(model, reason, *counts, self._backend, is_refitted=is_refitted)
+
+    def _save(self, model: Model, *, is_finished: bool = False) -> None:
+        islands, journal, folder = self._islands, self._journal, self._problem.options.checkpoint
+        if not folder or not islands.is_populated or self._budget.is_abandoned:
+            return
+        saved = checkpoint.Saved(
+            checkpoint.VERSION, journal.identity, self._problem.options.seed, islands.turn,
+            islands.generation, islands.evaluations, self._stage, model,
+            model if is_finished else journal.finished,
+        )  # fmt: skip
+        try:
+            checkpoint.write(folder, saved, islands.arrays())
+        except OSError as error:  # A full disk must not cost the search too.
+            warnings.warn(f"The checkpoint was not saved: {error.strerror}.", stacklevel=1)

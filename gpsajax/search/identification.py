@@ -4,29 +4,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpsajax.errors import DataError
+from gpsajax.errors import DataError, OptionError
 from gpsajax.model.model import Model
+from gpsajax.search import objective as objectives
 from gpsajax.search import problem as problems
 from gpsajax.search import stock
 from gpsajax.search.block_seeds import block_seed
+from gpsajax.search.envelopes import complex_pairs, envelope_terms
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.problem import FILTERS, Island, Problem, usable
 from gpsajax.signals.arx import arx_models
-from gpsajax.signals.narx import polynomial_models
+from gpsajax.signals.narx import greedy_models, polynomial_models
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
-from gpsajax.signals.scaling import Scaling
 from gpsajax.signals.time_scales import correlation_time, dead_times
 from gpsajax.trees.formula import MAX_NODES, Formula, Node
+from gpsajax.trees.primitives import PRIMITIVES
 from gpsajax.trees.vocabulary import Vocabulary
 
-DEFAULT_SECONDS = 60.0
 WHITENING = 0.8
+MAX_COLUMNS = 200
 
-_OPERATORS = ("+", "*", "/", "tanh", "sqrt", "abs", "square", "min", "max", *FILTERS)
+_OPERATORS = ("+", "*", "/", "tanh", "sqrt", "abs", "square", "min", "max")
 _NODES_FOR_EACH_OUTPUT = 100
 _LAGS, _LONGEST_DEAD_TIME, _WARMUP = 20, 100, 50
 _MOST_LEAVES, _MOST_INPUTS_FOR_DEAD_TIMES = 200, 8
-_WINDOWS, _WINDOW_SAMPLES = 4, 512
+_WINDOWS, _WINDOW_SAMPLES, _LONGEST_WINDOW = 4, 512, 1 << 15
+_FORECAST_HORIZON = 5
 
 
 def identification_problem(
@@ -36,16 +39,28 @@ def identification_problem(
     options: SearchOptions,
     validation: Sequence[Recording] = (),
 ) -> Problem:
-    """Find the lags and the windows, and seed five islands."""
-    scaling = Scaling.of(recordings)
+    """Find the lags and the windows, and seed the islands."""
+    if not inputs and (not options.feedback or options.lags == 0):
+        raise OptionError("With no input, a model has only its past outputs. Allow feedback.")
+    if len(inputs) + len(outputs) > MAX_COLUMNS:
+        raise DataError(f"A dynamic model has at most {MAX_COLUMNS} columns. Use fewer inputs.")
+    scaling, horizon = objectives.scaling_for(recordings, options), horizon_for(options, inputs)
     training = [scaling.apply(recording) for recording in recordings]
     shortest = min(r.samples for r in (*recordings, *validation))
     starts = problems.starting_formulas(options, inputs, outputs)
     input_lags, late, output_lags = _lags(training, options.lags, shortest)
     longest = max((lags[-1] for lags in input_lags), default=0)
-    default = Vocabulary(_OPERATORS, len(inputs), len(outputs), longest, output_lags, constants=0)
+    output_lags *= options.feedback
+    operators = _OPERATORS + FILTERS * (options.feedback and not horizon)
+    default = Vocabulary(operators, len(inputs), len(outputs), longest, output_lags, constants=0)
     vocabulary = problems.vocabulary_for(options, default, starts)
-    warmup = max(vocabulary.input_lags, vocabulary.output_lags, min(_WARMUP, shortest // 20))
+    has_states = any(PRIMITIVES[name].states for name in vocabulary.functions)
+    if has_states and (horizon or 0) > 1:
+        raise OptionError(
+            "Filters and delays need a long run to settle. Give --horizon 1, or none."
+        )
+    settling = min(_WARMUP, shortest // 20) * (not horizon)
+    warmup = max(vocabulary.input_lags, vocabulary.output_lags, settling)
     if shortest < warmup + 2:
         raise DataError(
             f"A recording has only {shortest} row(s), and lags up to {warmup} need {warmup + 2}. "
@@ -62,41 +77,66 @@ def identification_problem(
     ages = dict(sorted(ages.items(), key=lambda item: item[1]))
     terms: list[Formula] = [(leaf,) for leaf in ages]
     sample = spread_pieces(training, 8, 4096 + warmup)
-    linear = arx_models(
-        sample, terms, list(ages.values()), warmup, (max_nodes // len(outputs) + 1) // 2
-    )
+    most = (max_nodes // len(outputs) + 1) // 2
+    linear = arx_models(sample, terms, list(ages.values()), warmup, most, runs_free=not horizon)
     linear = usable([*linear, stock.number(0) * len(outputs)], vocabulary, max_nodes)
     curved = polynomial_models(terms, spread_pieces(training, 8, 1024 + warmup), warmup, max_nodes)
     with_feedback = [*linear, *usable(curved, vocabulary, max_nodes)]
 
     time_scale, rng = correlation_time(training), np.random.default_rng([options.seed, 2])
+    whitening = WHITENING * (options.loss == "squared" and not horizon)
+    pairs = complex_pairs(inputs, sample, scaling)
+    envelopes, products = envelope_terms(pairs, input_lags, late, scaling)
     islands = [
-        Island(with_feedback, FILTERS, WHITENING),
-        Island(with_feedback, (), WHITENING),
+        Island(with_feedback, FILTERS, whitening),
+        Island(with_feedback, (), whitening),
         Island(with_feedback),
     ]
+    if products:
+        forward = [term for term in terms if term[0].kind == "x"]
+        seeds = greedy_models([*forward, *products], sample, warmup, max_nodes)
+        islands[1:] = [
+            Island(usable(seeds, vocabulary, max_nodes), kinds) for kinds in ((), ("y",))
+        ]
     first_lags = [lags[: dead - lags[0] + 3] for lags, dead in zip(input_lags, late, strict=True)]
-    for _ in range(2 * bool(inputs)):
+    for _ in range(2 * bool(inputs and has_states and not products)):
         blocks = [
             block_seed(sample[0].rows(0, 4096), first_lags, time_scale, rng) for _ in range(42)
         ]
         islands.append(Island(usable(blocks, vocabulary, max_nodes), ("y",)))
+    pieces = search_pieces(training, warmup, 1 if horizon else time_scale)
+    manner = (
+        "free-run {}"
+        if not horizon
+        else "{} " + f"{'1 to ' * (horizon > 1)}{horizon} step(s) ahead"
+    )
+    leaves = [(term, _lag_weight(term[-1], late)) for term in (*terms, *envelopes)]
+    # A slow system's samples repeat each other, so each is weaker evidence.
+    evidence = max(20, 3 * time_scale * (not horizon))
+    scored = sum(int(np.count_nonzero(recording.row_weights)) for recording in training)
     return Problem(
+        options,
+        objectives.fitting_objective(options, scaling, pieces, linear[0], warmup, manner),
         Model("identify", tuple(inputs), tuple(outputs), scaling.to_user_units(linear[0]), warmup),
         scaling,
         training,
         training,
         [scaling.apply(recording) for recording in validation],
-        _pieces(training, warmup, time_scale),
+        pieces,
         vocabulary,
         max_nodes,
         [scaling.to_search_units(start) for start in starts],
         islands,
-        [((leaf,), _lag_weight(leaf, late)) for leaf in ages],
-        # A slow system's samples repeat each other, so each is weaker evidence.
-        *problems.size_penalties(training, max(20, 3 * time_scale), (0.01, 0.06), (0.005, 0.1)),
+        leaves,
+        *problems.size_penalties(scored, evidence, (0.01, 0.06), (0.005, 0.1)),
         time_scale,
+        horizon,
     )
+
+
+def horizon_for(options: SearchOptions, inputs: Sequence[str]) -> int | None:
+    """With no input to steer it, a free run soon parts from the data, however good the model."""
+    return options.horizon or (None if inputs else _FORECAST_HORIZON)
 
 
 def _lags(
@@ -109,7 +149,7 @@ def _lags(
         room = total_samples(training) // 15, shortest // 4, _MOST_LEAVES // (inputs + outputs)
         span, reach = max(min(_LAGS, *room), 1), min(_LONGEST_DEAD_TIME, shortest // 8)
     late = [0] * inputs
-    if inputs <= _MOST_INPUTS_FOR_DEAD_TIMES:
+    if reach and inputs <= _MOST_INPUTS_FOR_DEAD_TIMES:
         late = dead_times(spread_pieces(training, 4, 1024 + reach), reach)
     # A high-order system only seems late, so a short dead time rules no lag out.
     firsts = [0 if dead_time <= span // 2 else dead_time - 2 for dead_time in late]
@@ -128,9 +168,10 @@ def _lag_weight(leaf: Node, late: Sequence[int]) -> float:
     return 1 / (1 + distance) ** 1.5
 
 
-def _pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list[Recording]:
+def search_pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list[Recording]:
     """A few windows of a long record. One that they would half cover is used whole."""
-    length, samples = max(_WINDOW_SAMPLES, 20 * time_scale), total_samples(training)
+    length = min(max(_WINDOW_SAMPLES, 20 * time_scale), _LONGEST_WINDOW)
+    samples = total_samples(training)
     if 2 * _WINDOWS * (length + warmup) < samples:
         return spread_pieces(training, _WINDOWS, length + warmup)
     # Side by side, windows fill the lanes better than one long one.

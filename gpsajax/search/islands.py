@@ -1,20 +1,26 @@
 """Share a budget among sub-populations: equally at first, then to the two that lead."""
 
+import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gpsajax.errors import OptionError
 from gpsajax.evaluate.calls import losses
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.windows import Windows
-from gpsajax.evolve.evolution import Evolution, State
+from gpsajax.evolve.counts import Count
+from gpsajax.evolve.evolution import Evolution, Population, State
+from gpsajax.evolve.front import Front
 from gpsajax.search import recipe
 from gpsajax.search.budget import Budget
+from gpsajax.search.checkpoint import Turn
 from gpsajax.search.problem import Problem, Report
 from gpsajax.trees.formula import Formula, inline_constants
-from gpsajax.trees.tensors import take, unpack
+from gpsajax.trees.tensors import Trees, take, unpack
 
 _EQUAL_SHARE, _RANKINGS = 0.45, 6
 
@@ -22,16 +28,39 @@ _EQUAL_SHARE, _RANKINGS = 0.45, 6
 class Islands:
     """A generation is as many steps as there are islands, wherever they are spent."""
 
-    def __init__(self, problem: Problem, evolutions: Sequence[Evolution], seed: int) -> None:
-        self._problem, self._evolutions, self._seed = problem, evolutions, seed
+    def __init__(self, problem: Problem, evolutions: Sequence[Evolution]) -> None:
+        self._problem, self._evolutions, earlier = problem, evolutions, problem.options.earlier
+        # A search that goes on from another must not repeat its random numbers.
+        before = earlier.provenance.generations if earlier and earlier.provenance else 0
+        self._seed = (problem.options.seed + 0x9E3779B9 * before) % 2**32
         self._windows = recipe.windows_of(problem, problem.pieces)
         self.states: list[State] = []
-        self.steps, self._ranking, self._leaders = 0, -1, [0]
+        self.turn = Turn()
+
+    def arrays(self) -> list[np.ndarray]:
+        """All of the states' arrays, on the host."""
+        return jax.device_get(jax.tree.leaves(self.states))
+
+    def restore(self, turn: Turn, arrays: Sequence[np.ndarray]) -> None:
+        """Take up the search where `turn` and `arrays` were saved."""
+        leaf: Any = 0
+        trees = Trees(leaf, leaf, leaf, leaf)
+        blank = State(
+            Population(trees, *[leaf] * 3), Front(trees, leaf), leaf, leaf, Count(leaf, leaf)
+        )
+        leaves, structure = jax.tree.flatten([blank] * len(self._evolutions))
+        shape = self._evolutions[0].population, self._problem.max_nodes
+        if len(arrays) != len(leaves) or arrays[0].shape != shape:
+            raise OptionError(
+                f"The checkpoint's islands have {len(arrays[0])} individuals, and these have "
+                f"{shape[0]}. Resume on the same kind of device, or name an empty folder."
+            )
+        self.turn, self.states = turn, jax.tree.unflatten(structure, jax.device_put(list(arrays)))
 
     @property
     def generation(self) -> int:
         """How many are complete."""
-        return self.steps // len(self._evolutions)
+        return self.turn.steps // len(self._evolutions)
 
     @property
     def evaluations(self) -> int:
@@ -52,20 +81,26 @@ class Islands:
             self.states.append(evolution.init(self._key(which), self._windows, seeds))
             return
         which = self._turn(done)
-        key = self._key(len(self.states) + self.steps)
+        key = self._key(len(self.states) + self.turn.steps)
         evolution = recipe.eased(self._evolutions[which], done)
         self.states[which], _ = evolution.step(key, self.states[which], self._windows)
-        self.steps += 1
+        self.turn.steps += 1
 
     def fronts(self) -> list[list[tuple[Formula, float]]]:
         """Each island's undominated formulas, with their log errors by a measure that all share."""
-        whitening = max(island.whitening for island in self._problem.islands)
-        fronts = []
+        problem, fronts = self._problem, []
+        whitening = max(island.whitening for island in problem.islands)
+        columns = max(len(problem.scaling.inputs), 1)  # The vocabulary may repeat them.
         for evolution, state in zip(self._evolutions, self.states, strict=False):
-            errors = np.asarray(_common_errors(evolution, state, self._windows, whitening))
+            errors = np.asarray(
+                _common_errors(evolution, state, self._windows, whitening, problem.objective.offset)
+            )
             kept, constants = np.isfinite(errors), np.asarray(state.constants).tolist()
             formulas = [
-                inline_constants(f, constants)
+                tuple(
+                    node._replace(column=node.column % columns) if node.kind == "x" else node
+                    for node in inline_constants(f, constants)
+                )
                 for f in unpack(take(jax.device_get(state.front.trees), kept))
             ]
             fronts.append(list(zip(formulas, errors[kept].tolist(), strict=True)))
@@ -93,16 +128,16 @@ class Islands:
 
     def _turn(self, done: float) -> int:
         if done < _EQUAL_SHARE:
-            return self.steps % len(self.states)
+            return self.turn.steps % len(self.states)
         ranking = int((done - _EQUAL_SHARE) / (1 - _EQUAL_SHARE) * _RANKINGS)
-        if ranking != self._ranking:
+        if ranking != self.turn.ranking:
             parsimony = self._problem.parsimony
             scores = [
                 min((e + parsimony * len(f) for f, e in front), default=np.inf)
                 for front in self.fronts()
             ]
-            self._ranking, self._leaders = ranking, np.argsort(scores)[:2].tolist()
-        return self._leaders[-1 if self.steps % 3 == 1 else 0]
+            self.turn.ranking, self.turn.leaders = ranking, np.argsort(scores)[:2].tolist()
+        return self.turn.leaders[-1 if self.turn.steps % 3 == 1 else 0]
 
 
 @jax.jit
@@ -112,7 +147,7 @@ def _key(seed: jax.Array, number: jax.Array) -> jax.Array:
 
 @jax.jit
 def _common_errors(
-    evolution: Evolution, state: State, windows: Windows, whitening: float
+    evolution: Evolution, state: State, windows: Windows, whitening: float, offset: float
 ) -> jax.Array:
     """The mean of the logs of the plain and the whitened loss; infinite for dominated rows."""
     trees = state.front.trees
@@ -125,10 +160,10 @@ def _common_errors(
             programs,
             trees.gains[..., None],
             windows,
-            recipe.whitened(w),
+            dataclasses.replace(evolution.loss, whitening=w),
             live=live,
             backend=evolution.backend,
         )[:, 0]
         for w in (0.0, whitening)
     )
-    return (jnp.log(plain + recipe.LOSS_FLOOR) + jnp.log(whitened + recipe.LOSS_FLOOR)) / 2
+    return (jnp.log(plain + offset) + jnp.log(whitened + offset)) / 2

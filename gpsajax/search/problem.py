@@ -1,18 +1,22 @@
 """A task's data and starting points, as the search takes them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from gpsajax.errors import FormulaError, OptionError
 from gpsajax.model.model import Model
+from gpsajax.search.objective import Objective
 from gpsajax.search.options import SearchOptions
-from gpsajax.signals.recordings import Recording, total_samples
+from gpsajax.signals.recordings import Recording, cut_up, spread_pieces
 from gpsajax.signals.scaling import Scaling
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.vocabulary import Vocabulary
 
 FILTERS = ("lowpass", "biquad")
+
+_JUDGED_ROWS = 1 << 18  # Of data over twice this long, the finalists see this much, spread evenly.
+_LONGEST_PIECE = 1 << 16
 
 
 class Island(NamedTuple):
@@ -27,6 +31,8 @@ class Island(NamedTuple):
 class Problem:
     """But for the baseline, everything is scaled. An equaliser's targets are aligned PAM levels."""
 
+    options: SearchOptions
+    objective: Objective
     baseline: Model  # Linear. It comes back if there is no time to search.
     scaling: Scaling
     training: Sequence[Recording]
@@ -36,15 +42,36 @@ class Problem:
     vocabulary: Vocabulary
     max_nodes: int
     starts: Sequence[Formula]  # The user's own.
-    islands: Sequence[Island]
-    leaves: Sequence[tuple[Formula, float]]  # The signals that new terms read, and how often.
-    parsimony: float  # See `size_penalties`.
-    final_parsimony: float
+    islands: Sequence[Island] = ()
+    leaves: Sequence[tuple[Formula, float]] = ()  # The signals that new terms read, and how often.
+    parsimony: float = 0.0  # See `size_penalties`.
+    final_parsimony: float = 0.0
     time_scale: int = 1  # See `correlation_time`.
+    horizon: int | None = None  # Runs last so many samples, and then restart from the data.
+    rivals: dict[str, Model] = field(default_factory=dict)  # Plain models to compare with.
+
+    @property
+    def inherited(self) -> list[Formula]:
+        """The front of the search from which this one goes on."""
+        front = self.options.earlier.front if self.options.earlier else ()
+        formulas = [self.scaling.to_search_units(entry.formula) for entry in front]
+        return usable(formulas, self.vocabulary, self.max_nodes)
+
+    def judged(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """As much of the data as time and memory allow the finalists to see."""
+        # Short runs repeat their warm-ups, and wide rows take more room.
+        repeats = 1 + self.baseline.warmup / self.horizon if self.horizon and self.horizon > 1 else 1
+        cost = repeats * max(self.vocabulary.inputs / 32, 1)
+        return spread_pieces(recordings, 2, int(_JUDGED_ROWS / cost) // 2 + self.baseline.warmup)
+
+    def side_by_side(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """A long record in pieces, each long enough that its restart hardly matters."""
+        length = min(max(4096, 100 * self.time_scale), _LONGEST_PIECE)
+        return cut_up(recordings, length, self.baseline.warmup)
 
 
 class Report(NamedTuple):
-    """One generation. Losses are mean squared errors on the scaled search windows."""
+    """One generation. Losses are those of the scaled search windows."""
 
     generation: int
     evaluations: int
@@ -57,7 +84,7 @@ class Report(NamedTuple):
     done: float  # The share of the budget that is used.
 
 
-Listener = Callable[[Report], None]
+Listener = Callable[[Report], Any]  # A true result ends the search.
 
 
 def usable(formulas: Sequence[Formula], vocabulary: Vocabulary, max_nodes: int) -> list[Formula]:
@@ -73,7 +100,8 @@ def starting_formulas(
     options: SearchOptions, inputs: Sequence[str], outputs: Sequence[str]
 ) -> list[Formula]:
     """Read the user's starting formulas."""
-    return [Model.from_text(text, inputs, outputs).formula for text in options.start]
+    typed = [Model.from_text(text, inputs, outputs).formula for text in options.start]
+    return [options.earlier.formula, *typed] if options.earlier else typed
 
 
 def size_limit(
@@ -105,7 +133,7 @@ def vocabulary_for(
         default.inputs,
         default.outputs,
         max(default.input_lags, needed.input_lags * widens),
-        max(default.output_lags, needed.output_lags * widens),
+        max(default.output_lags, needed.output_lags * widens) * options.feedback,
         max(3 * ("psh" in functions), needed.stack_entries),
         default.constants,
     )
@@ -115,7 +143,7 @@ def vocabulary_for(
 
 
 def size_penalties(
-    recordings: Sequence[Recording],
+    samples: int,
     evidence: float,
     search: tuple[float, float],
     choice: tuple[float, float],
@@ -124,5 +152,5 @@ def size_penalties(
 
     The search and the final choice each have their own bounds on it.
     """
-    share = evidence / total_samples(recordings)
+    share = evidence / samples
     return min(max(share, search[0]), search[1]), min(max(share, choice[0]), choice[1])

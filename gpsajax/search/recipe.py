@@ -1,14 +1,16 @@
 """The settings of evolution on each island of a problem."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gpsajax.evaluate.backends import default_platform
-from gpsajax.evaluate.loss_table import SQUARED, Loss
+from gpsajax.cache import cache_xla_programs
+from gpsajax.evaluate.backends import choose_backend, default_platform
+from gpsajax.evaluate.loss_table import LOSSES, Loss
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import gentle_mutations, variation
 from gpsajax.evolve.evolution import Evolution
@@ -17,18 +19,18 @@ from gpsajax.evolve.sampling import Palette, Stock
 from gpsajax.evolve.screening import Screened
 from gpsajax.evolve.selection import SteadyState, Tournament
 from gpsajax.learn.annealing_rules import fast_schedule
-from gpsajax.learn.learners import Annealing
+from gpsajax.learn.descent import Descent
+from gpsajax.learn.learners import Annealing, Learner
 from gpsajax.learn.least_squares import LeastSquares
 from gpsajax.search import stock
-from gpsajax.search.options import SearchOptions
+from gpsajax.search.memory import require_room
 from gpsajax.search.problem import Island, Problem
 from gpsajax.signals.cutting import rows_to_windows, to_windows
-from gpsajax.signals.recordings import Recording
+from gpsajax.signals.recordings import Recording, cut_up
 from gpsajax.trees.tensors import Trees, pack
 
-# Below this share of the target's mean square, losses differ only by rounding.
-LOSS_FLOOR = 1e-20
-
+# The cpu back end skips padding, so small data is padded to one shape, which compiles once.
+_LEAST_ROWS, _LEAST_SAMPLES, _LEAST_PARTS = 2048, 512, 512
 _FIRST_STRICTNESS, _STRICTEST, _EASING_SHARE = 5.0, 0.06, 0.75
 _RATES: dict[Operator, float] = {
     Screened(): 0.58,
@@ -42,31 +44,62 @@ _RATES: dict[Operator, float] = {
 }
 
 
-def whitened(whitening: float) -> Loss:
-    """The squared loss of e[t] - whitening e[t-1]."""
-    return dataclasses.replace(SQUARED, whitening=whitening)
+@contextmanager
+def precise_on(problem: Problem) -> Iterator[str]:
+    """Work in float64 on the problem's back end, in this thread, and yield its name."""
+    cache_xla_programs()
+    backend = _backend_of(problem)
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0] if backend == "cpu" else None):
+        yield choose_backend(backend).name
+
+
+def _backend_of(problem: Problem) -> str:
+    return "jax" if problem.objective.needs_gradients else problem.options.backend
+
+
+def loss_of(problem: Problem, whitening: float = 0.0) -> Loss:
+    """The objective's loss, of e[t] - whitening e[t-1]."""
+    loss = problem.objective.loss
+    function = LOSSES[loss].function if isinstance(loss, str) else loss
+    return Loss(function, problem.objective.parameter, whitening)
+
+
+def learner_for(problem: Problem, iterations: int, tolerance: float) -> Learner:
+    """Least squares, unless the loss leaves only gradient descent."""
+    if problem.objective.needs_gradients:
+        return Descent(2 * iterations)
+    return LeastSquares(iterations, tolerance)
 
 
 def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
     """Pieces of the problem's data, as its task runs them, in float64."""
-    model = problem.baseline
-    if model.task == "regress":
-        return rows_to_windows(pieces, np.float64)
-    return to_windows(pieces, model.warmup, is_fed=model.task != "equalise", dtype=np.float64)
+    model, pads = problem.baseline, choose_backend(_backend_of(problem)).name == "cpu"
+    if not model.has_time:
+        columns = np.arange(problem.vocabulary.inputs) % pieces[0].inputs.shape[1]
+        wide = [dataclasses.replace(piece, inputs=piece.inputs[:, columns]) for piece in pieces]
+        return rows_to_windows(wide, np.float64, _LEAST_ROWS * pads)
+    if (problem.horizon or 0) > 1:
+        pieces = cut_up(pieces, problem.horizon or 0, model.warmup)
+    least = _LEAST_SAMPLES if pads and len(pieces) <= 8 else 1
+    is_fed = model.task != "equalise"
+    windows = to_windows(pieces, model.warmup, is_fed=is_fed, dtype=np.float64, least=least)
+    return windows._replace(warmups=windows.lengths) if problem.horizon == 1 else windows
 
 
-def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[Evolution]:
+def evolutions(problem: Problem, backend: str) -> list[Evolution]:
     """One for each island. They differ only in traced settings, so they share compiled code."""
-    on_cpu = default_platform() == "cpu"
+    options, on_cpu = problem.options, default_platform() == "cpu"
     common = Evolution(
         problem.vocabulary,
         max_nodes=problem.max_nodes,
+        loss=dataclasses.replace(loss_of(problem), whitening=None),
         parsimony=problem.parsimony,
         backend=backend,
     )
     if options.scheme:
         learner = Annealing(fast_schedule(100, temperature=0.01, scale=0.3), chains=8)
         population = options.population or (64 if on_cpu else 4096)
+        require_room(population, problem.max_nodes, len(problem.islands), has_matrices=False)
         common = dataclasses.replace(
             common, learner=learner, population=population, scheme=options.scheme
         )
@@ -76,6 +109,7 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
         ]
 
     population = options.population or (48 if on_cpu else 512)
+    require_room(population, problem.max_nodes, len(problem.islands), has_matrices=True)
     rates = {
         op: rate
         for op, rate in _RATES.items()
@@ -83,12 +117,12 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
     }
     common = dataclasses.replace(
         common,
-        learner=LeastSquares(iterations=40, tolerance=1e-3),
+        learner=learner_for(problem, iterations=40, tolerance=1e-3),
         population=population,
         variation=variation.Variation(tuple(rates), tuple(rates.values())),
         selection=Tournament(3.0),
         replacement=SteadyState(max(population // 2, 1)),
-        loss_floor=LOSS_FLOOR,
+        loss_floor=problem.objective.floor,
         merging=problem.parsimony,
         from_front=0.3,
     )
@@ -105,7 +139,7 @@ def evolutions(problem: Problem, options: SearchOptions, backend: str) -> list[E
                     for t, w in zip(packed, parts, strict=True)
                 ),
             ),
-            loss=whitened(island.whitening),
+            loss=loss_of(problem, island.whitening),
         )
         for island in problem.islands
     ]
@@ -125,11 +159,12 @@ def eased(evolution: Evolution, done: float) -> Evolution:
 
 def seeds_of(problem: Problem, island: Island, population: int) -> Trees:
     """The user's formulas, then an even choice of the island's. Rows left over are padding."""
-    room = max(population * 7 // 8 - len(problem.starts), 1)
+    given = [*problem.starts, *problem.inherited]
+    room = max(population * 7 // 8 - len(given), 1)
     spread = np.unique(
         np.linspace(0, len(island.seeds) - 1, min(room, len(island.seeds))).astype(int)
     )
-    formulas = [*problem.starts, *(island.seeds[k] for k in spread)][:population]
+    formulas = [*given, *(island.seeds[k] for k in spread)][:population]
     return padded(pack(formulas, problem.vocabulary, problem.max_nodes, np.float64), population)
 
 
@@ -163,7 +198,7 @@ def _packed(problem: Problem, parts: stock.Weighted) -> Trees:
         np.float64,
         trees=1,
     )
-    return padded(trees, max(1 << (len(parts) - 1).bit_length(), 64))
+    return padded(trees, max(1 << (len(parts) - 1).bit_length(), _LEAST_PARTS))
 
 
 def _weights(parts: stock.Weighted, island: Island, rows: int) -> jax.Array:

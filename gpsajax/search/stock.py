@@ -6,9 +6,9 @@ import numpy as np
 
 from gpsajax.search.problem import FILTERS, Problem
 from gpsajax.signals.least_squares import term_values
-from gpsajax.signals.recordings import Recording
+from gpsajax.signals.recordings import joined
 from gpsajax.trees.formula import Formula, Node, scaled
-from gpsajax.trees.primitives import PRIMITIVES
+from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES
 
 Weighted = list[tuple[Formula, float]]
 
@@ -46,7 +46,7 @@ def biquad(signal: Formula, radius: float, angle: float, *, is_neutral: bool = F
 
 def factors(problem: Problem) -> Weighted:
     """Leaves, and simple functions of the likeliest ones."""
-    sample = Recording(*(np.concatenate(side)[:4096] for side in zip(*problem.pieces, strict=True)))
+    sample = joined(problem.pieces).rows(0, 4096)
     skip = min(problem.baseline.warmup, sample.samples - 1)
 
     def values(formula: Formula) -> np.ndarray:
@@ -61,6 +61,8 @@ def factors(problem: Problem) -> Weighted:
     curves = [
         (curve, weight * share)
         for signal, weight in (*likeliest, *changes)
+        # Through two values, every curve is a line.
+        if len(np.unique(values(signal))) > 2
         for curve, share in _curves(signal, values(signal), problem.vocabulary.functions)
         if np.isfinite(values(curve)).all()
     ]
@@ -157,5 +159,8 @@ def _curves(
                 (Node(name), *(signal if is_positive else (Node("abs"), *signal))),
                 1.0 if is_positive else 0.2,
             )
+        elif name not in BUILT_IN and row.operands == 2:
+            yield (Node(name), *standard, *number(1)), 0.5
+            yield (Node(name), *number(1), *standard), 0.5
         elif _is_plain(name) and not row.states:
             yield (Node(name, n=row.variants.start), *standard), 1.0

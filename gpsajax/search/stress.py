@@ -4,21 +4,27 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from gpsajax.search.problem import Problem
 from gpsajax.signals.recordings import Recording
+from gpsajax.trees.formula import Formula
 
 _FATAL = 1000.0  # Finite, so that there is still a ranking if all diverge.
 _RESTARTS, _LONGEST_RESTART = 8, 16_384
 
 
 def harder_inputs(
-    pieces: Sequence[Recording], *, has_time: bool
+    pieces: Sequence[Recording], problem: Problem
 ) -> Iterator[tuple[list[Recording], float]]:
     """Pieces of the same shapes, each with what diverging on them adds to a log error.
 
     Diverging on inputs like the training ones rules a model out. On larger ones it is only fined,
     or a far better model would lose to a linear one for want of range that nobody may need.
     """
-    rng = np.random.default_rng(0)
+    if problem.horizon:
+        # Whoever fits a few steps ahead of inputs may have a plant that is unstable by itself.
+        yield from [(list(pieces), 1.0)] * (not problem.baseline.inputs)
+        return
+    rng, has_time = np.random.default_rng(0), problem.baseline.has_time
     centre = np.concatenate([piece.inputs for piece in pieces]).mean(axis=0)
     if has_time:
         yield [Recording(p.inputs[::-1], p.targets[::-1]) for p in pieces], _FATAL
@@ -26,8 +32,22 @@ def harder_inputs(
     else:
         for _ in range(3):
             yield [Recording(_between(p.inputs, rng), p.targets) for p in pieces], 3.0
-    for scale, fine in ((1.2, 1.0), (1.5, 0.5)) if has_time else ((1.05, 0.2),):
+    for scale, fine in ((1.2, 1.0), (1.5, 0.5)) if has_time else ((1.05, 0.2), (1.3, 0.05)):
         yield [Recording(centre + scale * (p.inputs - centre), p.targets) for p in pieces], fine
+
+
+def drift_fines(formulas: Sequence[Formula], samples: int) -> np.ndarray:
+    """A filter that grows by itself can follow a record's trend, but never that of the next."""
+
+    def radii(formula: Formula) -> Iterator[float]:
+        for place, node in enumerate(formula):
+            k = [leaf.gain for leaf in formula[place + 1 : place + 5]]
+            if node.kind == "lowpass":
+                yield abs(1 - k[0])
+            elif node.kind == "biquad":
+                yield np.abs(np.roots([1, *k[2:]])).max()
+
+    return np.array([0.5 * (max(radii(f), default=0) > 1 + 0.2 / samples) for f in formulas])
 
 
 def has_diverged(losses: np.ndarray) -> np.ndarray:

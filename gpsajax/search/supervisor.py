@@ -1,63 +1,81 @@
 """Search in a thread, so that the clock and Ctrl-C count even while JAX compiles."""
 
 import dataclasses
+import math
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 
-import gpsajax
-from gpsajax.model.model import Model, Provenance
+from gpsajax.model.model import Model
 from gpsajax.search.budget import Budget
-from gpsajax.search.problem import Listener, Problem, Report
+from gpsajax.search.journal import Journal
+from gpsajax.search.problem import Listener, Problem
 from gpsajax.trees.simplify import simplify
 
+_GRACE_SECONDS = 2.0  # For the final choice, after an interrupt or the time limit.
 
-class _Abandoned(Exception):
-    """Ends a search for which nobody waits any more."""
+Publish = Callable[[Model], None]
 
 
 def search(problem: Problem, budget: Budget, listener: Listener = lambda _: None) -> Model:
-    """The best model found. If the budget ends before the first generation, it is the baseline.
+    """The best model found. If the budget ends before the first generation, it is the baseline."""
+    journal, earlier = Journal(problem, budget), problem.options.earlier
+    fallback = problem.baseline.with_formula(simplify(problem.baseline.formula))
+    if earlier:
+        fallback = dataclasses.replace(
+            problem.baseline, formula=earlier.formula, delay=earlier.delay
+        )
+    fallback = journal.stamped(fallback, "")
+    if saved := journal.resumed:
+        is_spent = budget.counted_share(saved.generations, saved.evaluations) >= 1
+        if is_spent and saved.finished == saved.latest:
+            return saved.latest
+        fallback = saved.latest
+
+    def work(publish: Publish) -> Model:
+        from gpsajax.search.generations import evolve_model
+
+        return evolve_model(problem, budget, listener, journal, publish)
+
+    return supervise(work, fallback, budget)
+
+
+def supervise(work: Callable[[Publish], Model], fallback: Model, budget: Budget) -> Model:
+    """The work's result or, if that comes too late, the last model that it published.
 
     Compiling cannot be interrupted, so in that case the thread lives on until it has compiled.
     """
     result: Future[Model] = Future()
-    has_generation, is_abandoned = threading.Event(), threading.Event()
+    latest = fallback
 
-    def relay(report: Report) -> None:
-        if is_abandoned.is_set():
-            raise _Abandoned
-        if report.generation:
-            has_generation.set()
-        listener(report)
+    def publish(model: Model) -> None:
+        nonlocal latest
+        latest = model
 
-    def work() -> None:
+    def run() -> None:
         try:
-            from gpsajax.search.generations import evolve_model
-
-            result.set_result(evolve_model(problem, budget, relay))
+            result.set_result(work(publish))
         except BaseException as error:
             result.set_exception(error)
 
-    threading.Thread(target=work, name="gpsajax search").start()
+    threading.Thread(target=run, name="gpsajax search").start()
+    interrupted_at = math.inf
     while not result.done():
         try:
             wait([result], timeout=0.02)
-            is_interrupted = budget.interrupted.is_set()
-            if (
-                is_interrupted or budget.elapsed > budget.seconds - 0.3
-            ) and not has_generation.is_set():
-                is_abandoned.set()
-                return _baseline(
-                    problem, budget, "an interrupt" if is_interrupted else "the time limit"
-                )
+            if budget.interrupted.is_set():
+                interrupted_at = min(interrupted_at, budget.elapsed)
+            grace = -0.3 if latest is fallback else _GRACE_SECONDS
+            if not result.done() and budget.elapsed > min(interrupted_at, budget.seconds) + grace:
+                budget.is_abandoned = True
+                return _cut_short(latest, budget)
         except KeyboardInterrupt:
             budget.interrupted.set()
     return result.result()
 
 
-def _baseline(problem: Problem, budget: Budget, reason: str) -> Model:
-    provenance = Provenance(
-        budget.options.seed, 0, 0, budget.elapsed, reason, "none", gpsajax.__version__
-    )
-    model = problem.baseline.with_formula(simplify(problem.baseline.formula))
+def _cut_short(model: Model, budget: Budget) -> Model:
+    assert model.provenance
+    reason = "an interrupt" if budget.interrupted.is_set() else "the time limit"
+    provenance = dataclasses.replace(model.provenance, stopped_by=reason, seconds=budget.elapsed)
     return dataclasses.replace(model, provenance=provenance)

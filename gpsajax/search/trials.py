@@ -11,13 +11,13 @@ import numpy as np
 from jax import Array
 
 from gpsajax.evaluate.calls import losses
-from gpsajax.evaluate.loss_table import Loss
+from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
-from gpsajax.learn.learners import Lesson
+from gpsajax.learn.learners import Learner, Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
-from gpsajax.search.recipe import padded, whitened
+from gpsajax.search.recipe import padded
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack, unpack
 from gpsajax.trees.vocabulary import Vocabulary
@@ -26,10 +26,8 @@ BLOCKS = 8
 
 _BATCH = 40
 _DAMPINGS = np.array([1e-9, 1e-6, 1e-3, 1.0])
-_REFIT = LeastSquares(iterations=10, tolerance=5e-4)
 
-
-PLAIN = whitened(0.0)
+PLAIN = dataclasses.replace(SQUARED, whitening=0.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Trials:
     vocabulary: Vocabulary
     capacity: int
     backend: str
+    learner: Learner = LeastSquares(iterations=10, tolerance=5e-4)
 
     def losses(
         self, formulas: Sequence[Formula], windows: Windows, loss: Loss = PLAIN
@@ -48,12 +47,14 @@ class Trials:
 
     def refitted(self, formulas: Sequence[Formula], windows: Windows, loss: Loss) -> list[Formula]:
         """The formulas with their gains fitted to these windows."""
-        return unpack(self._run(_refitted, formulas, windows, loss)) if formulas else []
+        if not formulas:
+            return []
+        return unpack(self._run(_refitted, formulas, windows, loss, self.learner))
 
     def cross_validated(
         self, formulas: Sequence[Formula], windows: Windows, loss: Loss
     ) -> np.ndarray:
-        """The plain squared error on each eighth of the data, after a refit on the other seven.
+        """The loss, unwhitened, on each eighth of the data, after a refit on the other seven.
 
         The formulas must fit the whole, so that one Levenberg-Marquardt step is refit enough.
         """
@@ -75,9 +76,8 @@ def _blocks(windows: Windows) -> Windows:
     host = jax.device_get(windows)
     count = int(np.count_nonzero(host.lengths))
     if count >= BLOCKS:
-        rows = np.arange(BLOCKS)[:, None] * count // BLOCKS + np.arange(
-            -(-len(host.lengths) // BLOCKS)
-        )
+        rows = np.arange(BLOCKS)[:, None] * count // BLOCKS
+        rows = rows + np.arange(-(-len(host.lengths) // BLOCKS))
         is_own = rows < (np.arange(BLOCKS)[:, None] + 1) * count // BLOCKS
         blocks = jax.tree.map(lambda field: field[np.minimum(rows, count - 1)], host)
         return blocks._replace(
@@ -103,13 +103,18 @@ def _losses(
 
 @_compiled
 def _refitted(
-    vocabulary: Vocabulary, backend: str, trees: Trees, windows: Windows, loss: Loss
+    vocabulary: Vocabulary,
+    backend: str,
+    trees: Trees,
+    windows: Windows,
+    loss: Loss,
+    learner: Learner,
 ) -> Trees:
     everyone = jnp.ones(len(trees.ops), bool)
     lesson = Lesson(
         trees, lower(trees, vocabulary), windows, loss, everyone, jnp.inf * everyone, backend
     )
-    return trees._replace(gains=_REFIT(jax.random.key(0), lesson).gains)
+    return trees._replace(gains=learner(jax.random.key(0), lesson).gains)
 
 
 @_compiled
@@ -143,5 +148,7 @@ def _cross_validated(
     # The damping is the best for the seven blocks, as in any iteration; the eighth has no say.
     is_left_out = jnp.eye(BLOCKS, dtype=bool)[..., None]
     best = jnp.where(is_left_out, 0, errors(loss)).sum(axis=1).argmin(axis=2)
-    held_out = jnp.where(is_left_out, errors(PLAIN), 0).sum(axis=1)
+    held_out = jnp.where(is_left_out, errors(dataclasses.replace(loss, whitening=0.0)), 0).sum(
+        axis=1
+    )
     return jnp.take_along_axis(held_out, best[..., None], axis=2).sum(axis=(1, 2))

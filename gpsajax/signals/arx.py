@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares
+from gpsajax.signals.least_squares import CONSTANT, LeastSquares, term_values
 from gpsajax.signals.recordings import Recording, delayed
 from gpsajax.trees.formula import Formula, largest_n, trees_of
 
@@ -16,8 +16,10 @@ def arx_models(
     orders: Sequence[int],
     warmup: int,
     most_terms: int,
+    *,
+    runs_free: bool = True,
 ) -> list[Formula]:
-    """Least-squares sums of a constant and the leaves, the best in a free run first.
+    """Least-squares sums of a constant and leaves, the best (run free, or one step on) first.
 
     They are the full model of each order, which has the leaves of that order and below, and the
     greedy choices of up to `most_terms` terms.
@@ -37,7 +39,7 @@ def arx_models(
         tuple(node for output in outputs for node in problem.fit(chosen[output], output))
         for chosen in subsets
     )
-    return sorted(formulas, key=lambda f: (_free_run_error(f, recordings, warmup), len(f)))
+    return sorted(formulas, key=lambda f: (_error(f, recordings, warmup, runs_free), len(f)))
 
 
 def free_run(formula: Formula, recording: Recording, warmup: int) -> np.ndarray:
@@ -59,8 +61,17 @@ def free_run(formula: Formula, recording: Recording, warmup: int) -> np.ndarray:
     return dtbtrs(bands, known.reshape(-1, 1), uplo="L", diag="U")[0].reshape(samples, outputs)
 
 
-def _free_run_error(formula: Formula, recordings: Sequence[Recording], warmup: int) -> float:
+def _error(
+    formula: Formula, recordings: Sequence[Recording], warmup: int, runs_free: bool
+) -> float:
+    def predicted(recording: Recording) -> np.ndarray:
+        if runs_free:
+            return free_run(formula, recording, warmup)
+        return np.column_stack([term_values(tree, recording) for tree in trees_of(formula)])
+
     with np.errstate(all="ignore"):
-        misses = [(free_run(formula, r, warmup) - r.targets)[warmup:] for r in recordings]
-        error = float(np.mean(np.concatenate(misses) ** 2))
+        error = sum(
+            float((r.row_weights[warmup:] @ (predicted(r) - r.targets)[warmup:] ** 2).sum())
+            for r in recordings
+        )
     return error if np.isfinite(error) else np.inf

@@ -53,11 +53,14 @@ class LeastSquares:
         columns = [*terms, *lagged_terms("y", recordings[0].targets.shape[1], [0])]
         memory = largest_n([node for term in columns for node in term], "x", "y")
         triangle, self.rows = np.zeros((0, len(columns))), 0
+        heaviest = max(recording.row_weights.max() for recording in recordings) or 1
         for recording in recordings:
             for start in range(skip, recording.samples, _BLOCK_ROWS):
                 lead = min(memory, start)
                 block = recording.rows(start - lead, start + _BLOCK_ROWS)
                 values = np.stack([term_values(term, block)[lead:] for term in columns]).T
+                if block.weights is not None:
+                    values *= np.sqrt(block.weights[lead:, None] / heaviest)
                 triangle = np.asarray(np.linalg.qr(np.concatenate([triangle, values]), mode="r"))
                 self.rows += len(values)
         self._columns, self._targets = triangle[:, : len(terms)], triangle[:, len(terms) :]

@@ -6,22 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 
-def rmse(predicted: np.ndarray, measured: np.ndarray) -> float:
-    """The root-mean-square error over all rows and columns."""
-    return _root_mean_square(predicted - measured)
+def fit_figures(
+    predicted: np.ndarray, measured: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, float]:
+    """Pooled over the columns of `[rows, outputs]`. A constant target has r2 1 if exact, else 0."""
+    error = root_mean_square(predicted - measured, weights)
+    centred = measured - measured[0]  # So that a constant leaves exactly 0.
+    spread = root_mean_square(centred - np.average(centred, 0, weights), weights)
+    size = root_mean_square(measured, weights)
+    figures = {
+        "rmse": error,
+        "r2": 1 - min(error / spread, 1e150) ** 2 if spread else float(error <= 1e-15 * size),
+        "mae": float(np.average(np.abs(predicted - measured), 0, weights).mean()),
+    }
+    if size:
+        figures["nmse_db"] = 20 * math.log10(min(max(error / size, 1e-20), 1e300))
+    return figures
 
 
-def r_squared(predicted: np.ndarray, measured: np.ndarray) -> float:
-    """1 - MSE / variance, pooled over the columns. For a constant target, 1 if exact and else 0."""
-    error, spread = rmse(predicted, measured), _root_mean_square(measured - measured.mean(axis=0))
-    if not spread:
-        return float(not error)
-    return 1 - min(error / spread, 1e150) ** 2
-
-
-def _root_mean_square(values: np.ndarray) -> float:
+def root_mean_square(values: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """With a weight for each row."""
     largest = float(np.abs(values).max())  # Squares of very large or small values do not fit.
-    return largest * math.sqrt(np.mean((values / largest) ** 2)) if largest else 0.0
+    if not largest:
+        return 0.0
+    return largest * math.sqrt(np.average((values / largest) ** 2, 0, weights).mean())
 
 
 class ErrorCount(NamedTuple):
@@ -44,8 +52,9 @@ class ErrorCount(NamedTuple):
 
 
 def symbol_errors(decided: np.ndarray, sent: np.ndarray) -> ErrorCount:
-    """Compare places in an alphabet."""
-    return ErrorCount(int(np.count_nonzero(decided != sent)), sent.size)
+    """Compare places in an alphabet. A row with I and Q is one symbol."""
+    is_wrong = (decided != sent).reshape(len(sent), -1).any(axis=1)
+    return ErrorCount(int(is_wrong.sum()), len(sent))
 
 
 def bit_errors(decided: np.ndarray, sent: np.ndarray, levels: int) -> ErrorCount:

@@ -6,14 +6,9 @@ from math import comb
 
 from gpsajax.signals.least_squares import CONSTANT, LeastSquares
 from gpsajax.signals.recordings import Recording
-from gpsajax.trees.formula import Formula, Node
+from gpsajax.trees.formula import Formula, product_of
 
 _MOST_PRODUCTS = 250
-
-
-def product_of(factors: Sequence[Formula]) -> Formula:
-    """The tree that multiplies `factors`."""
-    return (*[Node("*")] * (len(factors) - 1), *(node for factor in factors for node in factor))
 
 
 def polynomial_models(
@@ -29,9 +24,16 @@ def polynomial_models(
         for degree in (2, 3)
         for factors in combinations_with_replacement(linear_terms[:count], degree)
     ]
-    problem = LeastSquares([CONSTANT, *linear_terms, *products], recordings, skip)
+    return greedy_models([*linear_terms, *products], recordings, skip, max_nodes)
+
+
+def greedy_models(
+    terms: Sequence[Formula], recordings: Sequence[Recording], skip: int, max_nodes: int
+) -> list[Formula]:
+    """Sums of a constant and the terms that help most, the richest first."""
+    problem = LeastSquares([CONSTANT, *terms], recordings, skip)
     outputs = range(recordings[0].targets.shape[1])
-    orders = [problem.greedy_order(max_nodes // 2, output) for output in outputs]
+    orders = [problem.greedy_order(max_nodes // len(outputs) // 2, output) for output in outputs]
     formulas = (
         tuple(node for o in outputs for node in problem.fit(sorted(orders[o][:size]), o))
         for size in range(max(map(len, orders)), 1, -1)

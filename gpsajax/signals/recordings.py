@@ -1,17 +1,27 @@
 """A stretch of measured signals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 
-class Recording(NamedTuple):
-    """Float64 arrays `[T, inputs]` and `[T, outputs]`."""
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Float64 arrays `[T, inputs]`, `[T, outputs]` and `[T]`. It unpacks as the first two."""
 
     inputs: np.ndarray
     targets: np.ndarray
+    weights: np.ndarray | None = None
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter((self.inputs, self.targets))
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """The weights, which by default are 1."""
+        return np.ones(self.samples) if self.weights is None else self.weights
 
     @property
     def samples(self) -> int:
@@ -20,7 +30,18 @@ class Recording(NamedTuple):
 
     def rows(self, start: int, stop: int | None = None) -> "Recording":
         """A part of it."""
-        return Recording(self.inputs[start:stop], self.targets[start:stop])
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Recording(self.inputs[start:stop], self.targets[start:stop], weights)
+
+
+def joined(recordings: Sequence[Recording]) -> Recording:
+    """One after another."""
+    if len(recordings) == 1:
+        return recordings[0]
+    inputs, targets = map(np.concatenate, zip(*recordings, strict=True))
+    if all(recording.weights is None for recording in recordings):
+        return Recording(inputs, targets)
+    return Recording(inputs, targets, np.concatenate([r.row_weights for r in recordings]))
 
 
 def delayed(signal: np.ndarray, lag: int) -> np.ndarray:
@@ -34,7 +55,7 @@ def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> l
     """About `count` pieces of `length` samples, spread evenly over long recordings.
 
     If those would cover half of the data or more, it returns the recordings whole. Of short
-    recordings it takes more, to make up the samples.
+    recordings it takes more, to make up the samples. Rows with no weight draw no piece.
     """
     total = total_samples(recordings)
     if 2 * count * length >= total:
@@ -42,7 +63,11 @@ def spread_pieces(recordings: Sequence[Recording], count: int, length: int) -> l
     count = -(-count * length // min(length, total // len(recordings)))
     ends = np.cumsum([recording.samples for recording in recordings])
     pieces = []
-    for centre in (np.arange(count) + 0.5) * total / count:
+    centres = (np.arange(count) + 0.5) * total / count
+    if any(recording.weights is not None for recording in recordings):
+        counted = np.flatnonzero(np.concatenate([r.row_weights for r in recordings]))
+        centres = counted[(centres * len(counted) / total).astype(int)] + 0.5
+    for centre in centres:
         which = int(np.searchsorted(ends, centre))
         recording = recordings[which]
         start = int(centre - ends[which] + recording.samples - length // 2)

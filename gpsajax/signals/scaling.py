@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpsajax.signals.recordings import Recording
+from gpsajax.signals.metrics import root_mean_square
+from gpsajax.signals.recordings import Recording, joined
 from gpsajax.trees.formula import Formula, scaled, trees_of
 
 
@@ -18,11 +19,16 @@ class Scaling(NamedTuple):
     @classmethod
     def of(cls, recordings: Sequence[Recording]) -> "Scaling":
         """The powers of two nearest to the columns' root mean squares."""
-        return cls(*(_scales(np.concatenate(side)) for side in zip(*recordings, strict=True)))
+        data = joined(recordings)
+        return cls(
+            *(_scales(side if data.weights is None else side[data.weights > 0]) for side in data)
+        )
 
     def apply(self, recording: Recording) -> Recording:
         """The scaled data."""
-        return Recording(recording.inputs / self.inputs, recording.targets / self.targets)
+        return Recording(
+            recording.inputs / self.inputs, recording.targets / self.targets, recording.weights
+        )
 
     def to_user_units(self, formula: Formula) -> Formula:
         """The formula that does on raw data what `formula` does on scaled data."""
@@ -42,7 +48,4 @@ class Scaling(NamedTuple):
 
 
 def _scales(columns: np.ndarray) -> np.ndarray:
-    largest = np.abs(columns).max(axis=0)
-    largest[largest == 0] = 1
-    sizes = largest * np.sqrt(np.mean((columns / largest) ** 2, axis=0))
-    return 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, 1)))
+    return 2.0 ** np.round(np.log2([root_mean_square(column) or 1 for column in columns.T]))

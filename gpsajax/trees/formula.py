@@ -10,6 +10,7 @@ from gpsajax.trees.primitives import PRIMITIVES
 
 MAX_NODES = 1023
 MAX_LAG = 1023
+MAX_CHARACTERS = 100_000
 
 T = TypeVar("T")
 
@@ -78,6 +79,11 @@ def sum_of(terms: Sequence[Formula]) -> Formula:
     return (*[Node("+")] * (len(terms) - 1), *(node for term in terms for node in term))
 
 
+def product_of(factors: Sequence[Formula]) -> Formula:
+    """The tree that multiplies `factors`."""
+    return (*[Node("*")] * (len(factors) - 1), *(node for factor in factors for node in factor))
+
+
 def inline_constants(formula: Formula, constants: Sequence[float]) -> Formula:
     """Turn each cN into a `1` whose gain holds the table's entry."""
     if any(node.kind == "c" and node.n >= len(constants) for node in formula):
@@ -91,6 +97,12 @@ def inline_constants(formula: Formula, constants: Sequence[float]) -> Formula:
 def largest_n(formula: Sequence[Node], *kinds: str) -> int:
     """The largest N among the nodes of these kinds, or 0."""
     return max((node.n for node in formula if node.kind in kinds), default=0)
+
+
+def check_length(text: str) -> None:
+    """Refuse a formula's text before any time is spent on reading it."""
+    if len(text) > MAX_CHARACTERS:
+        raise FormulaError(f"The formula is longer than the limit, {MAX_CHARACTERS} characters.")
 
 
 def validate(formula: Sequence[Node], outputs: int = 1, trees: int | None = None) -> Formula:
@@ -113,7 +125,10 @@ def validate(formula: Sequence[Node], outputs: int = 1, trees: int | None = None
 
 def _validate_node(node: Node, outputs: int) -> None:
     if node.kind not in PRIMITIVES:
-        raise FormulaError(f"There is no node {node.kind!r}. Use one of: {' '.join(PRIMITIVES)}")
+        raise FormulaError(
+            f"There is no node {node.kind!r}. If it is an operator of your own, define it first "
+            "with gpsajax.define_operator."
+        )
     if not math.isfinite(node.gain):
         raise FormulaError(f"The gain of a '{node.kind}' node is {node.gain}; it must be finite.")
     if node.kind == "y" and node.n < 1:

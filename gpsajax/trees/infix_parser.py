@@ -4,24 +4,27 @@ import ast
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpsajax.errors import FormulaError
-from gpsajax.trees.formula import MAX_NODES, Formula, Node, scaled, validate
+from gpsajax.trees.formula import MAX_NODES, Formula, Node, check_length, scaled, validate
 from gpsajax.trees.infix_printer import CALL_NAMES, quote
 from gpsajax.trees.primitives import FUNCTIONS, PRIMITIVES
 
-MAX_CHARACTERS = 100_000
 MAX_POWER = 16
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _QUOTED_OR_CARET = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\^""")
-_CALLS = {
-    f"{name}{n}" if PRIMITIVES[name].variants else CALL_NAMES.get(name, name): Node(name, n=n)
-    for name in FUNCTIONS
-    if name.isidentifier()
-    for n in PRIMITIVES[name].variants or [0]
-}
+
+
+def function_nodes() -> dict[str, Node]:
+    """The functions, by the names with which a formula calls them."""
+    return {
+        f"{name}{n}" if PRIMITIVES[name].variants else CALL_NAMES.get(name, name): Node(name, n=n)
+        for name in FUNCTIONS
+        if name.isidentifier()
+        for n in PRIMITIVES[name].variants or [0]
+    }
 
 
 def parse_infix(
@@ -30,9 +33,9 @@ def parse_infix(
     """Read one expression, or `name[t] = expression` for each output, split by lines or `;`.
 
     A number that multiplies something becomes its gain, and is no node. So does a minus sign.
+    An equation for a name that is no column defines an inner signal, for the lines after it.
     """
-    if len(text) > MAX_CHARACTERS:
-        raise FormulaError(f"The formula is longer than the limit, {MAX_CHARACTERS} characters.")
+    check_length(text)
     source = _QUOTED_OR_CARET.sub(lambda match: match[1] or "**", text)
     source = "\n".join(line.strip() for line in source.split("\n"))
     reader = _Reader(list(inputs), list(outputs))
@@ -62,21 +65,30 @@ def _is_number(tree: Formula) -> bool:
 class _Reader:
     inputs: list[str]
     outputs: list[str]
+    inner: dict[str, Formula] = field(default_factory=dict)
+    functions: dict[str, Node] = field(default_factory=function_nodes)
 
     def in_output_order(self, statements: list[ast.stmt]) -> list[ast.expr]:
-        found: dict[int, ast.expr] = {}
-        for position, statement in enumerate(statements):
+        found: list[tuple[int, ast.expr]] = []
+        for statement in statements:
             match statement:
                 case ast.Expr(value):
-                    found[position] = value
+                    found.append((len(found), value))
                 case ast.Assign([target], value):
-                    node = self.signal(target)
-                    if node.kind != "y" or node.n:
+                    name, lag = _name_and_lag(target)
+                    if lag or name in self.inputs or name in self.inner:
                         raise FormulaError("Only an output at time t can stand left of '='.")
-                    found[node.column] = value
-        if len(statements) != len(self.outputs) or sorted(found) != [*range(len(self.outputs))]:
+                    if name in self.outputs:
+                        found.append((self.outputs.index(name), value))
+                    elif statement is statements[-1]:
+                        raise self.unknown(name)
+                    else:
+                        self.inner[name] = self.tree(value)
+                case _:
+                    raise FormulaError("A formula is an expression, or `name[t] = expression`.")
+        if sorted(column for column, _ in found) != [*range(len(self.outputs))]:
             raise FormulaError(f"Give one expression for each of: {', '.join(self.outputs)}.")
-        return [found[column] for column in sorted(found)]
+        return [value for _, value in sorted(found, key=lambda pair: pair[0])]
 
     def tree(self, expression: ast.expr) -> Formula:
         tree: Formula
@@ -92,36 +104,60 @@ class _Reader:
             case ast.Call(ast.Name("stack"), [ast.Constant(int(entry))], []):
                 tree = (Node("stk", n=entry),)
             case ast.Call(ast.Name(name), arguments, []):
-                tree = _call(name, [self.tree(argument) for argument in arguments])
+                tree = self.call(name, [self.tree(argument) for argument in arguments])
             case _:
-                tree = (self.signal(expression),)
+                tree = self.signal(*_name_and_lag(expression))
         if len(tree) > MAX_NODES:
             raise FormulaError(f"The formula has more nodes than the limit, {MAX_NODES}.")
         return tree
 
-    def signal(self, expression: ast.expr) -> Node:
-        match expression:
-            case ast.Subscript(column, ast.Name("t")):
-                lag = 0
-            case ast.Subscript(column, ast.BinOp(ast.Name("t"), ast.Sub(), ast.Constant(int(lag)))):
-                pass
-            case ast.Subscript():
-                raise FormulaError(
-                    f"In {ast.unparse(expression)}, the time must be [t] or [t-N], with a whole N."
-                )
-            case _:
-                column, lag = expression, 0
-        match column:
-            case ast.Name(name) | ast.Constant(str(name)):
-                for kind, names in (("y", self.outputs), ("x", self.inputs)):
-                    if name in names:
-                        return Node(kind, n=lag, column=names.index(name))
-                known = ", ".join(map(quote, [*self.inputs, *self.outputs]))
-                raise FormulaError(f"There is no column {name!r}. The columns are: {known}.")
-        raise FormulaError(
-            f"A formula cannot hold {ast.unparse(expression)}. "
-            "Use numbers, columns, + - * / ** and functions."
-        )
+    def signal(self, name: str, lag: int) -> Formula:
+        if name in self.inner:
+            return (*[Node("Z")] * min(lag, MAX_NODES), *self.inner[name])
+        for kind, names in (("y", self.outputs), ("x", self.inputs)):
+            if name in names:
+                return (Node(kind, n=lag, column=names.index(name)),)
+        raise self.unknown(name)
+
+    def unknown(self, name: str) -> FormulaError:
+        known = ", ".join(map(quote, [*self.inputs, *self.outputs]))
+        return FormulaError(f"There is no column {name!r}. The columns are: {known}.")
+
+    def call(self, name: str, arguments: list[Formula]) -> Formula:
+        if name not in self.functions:
+            known = dict.fromkeys(re.sub(r"\d+$", "N", call) for call in [*self.functions, "stack"])
+            raise FormulaError(
+                f"There is no function {name}() with these arguments. Use: {' '.join(known)}"
+            )
+        row = PRIMITIVES[self.functions[name].kind]
+        if len(arguments) != row.arity:
+            raise FormulaError(f"{name}() takes {row.arity} argument(s), not {len(arguments)}.")
+        operands, numbers = arguments[: row.operands], arguments[row.operands :]
+        if not all(map(_is_number, numbers)):
+            raise FormulaError(f"The last {len(numbers)} argument(s) of {name}() must be numbers.")
+        leaves = [Node("k", number[0].gain) for number in numbers]
+        return (self.functions[name], *leaves, *(node for operand in operands for node in operand))
+
+
+def _name_and_lag(expression: ast.expr) -> tuple[str, int]:
+    match expression:
+        case ast.Subscript(column, ast.Name("t")):
+            lag = 0
+        case ast.Subscript(column, ast.BinOp(ast.Name("t"), ast.Sub(), ast.Constant(int(lag)))):
+            pass
+        case ast.Subscript():
+            raise FormulaError(
+                f"In {ast.unparse(expression)}, the time must be [t] or [t-N], with a whole N."
+            )
+        case _:
+            column, lag = expression, 0
+    match column:
+        case ast.Name(name) | ast.Constant(str(name)):
+            return name, int(lag)
+    raise FormulaError(
+        f"A formula cannot hold {ast.unparse(expression)}. "
+        "Use numbers, columns, + - * / ** and functions."
+    )
 
 
 def _arithmetic(kind: str, left: Formula, right: Formula) -> Formula:
@@ -148,17 +184,3 @@ def _power(base: Formula, exponent: Formula) -> Formula:
     if power % 2 and any(node.kind == "psh" for node in base):
         raise FormulaError("An odd power would repeat push(); write the product out instead.")
     return (Node("*"), *even, *base) if power % 2 else even
-
-
-def _call(name: str, arguments: list[Formula]) -> Formula:
-    if name not in _CALLS:
-        known = " ".join(dict.fromkeys(re.sub(r"\d+$", "N", call) for call in [*_CALLS, "stack"]))
-        raise FormulaError(f"There is no function {name}() with these arguments. Use: {known}")
-    row = PRIMITIVES[_CALLS[name].kind]
-    if len(arguments) != row.arity:
-        raise FormulaError(f"{name}() takes {row.arity} argument(s), not {len(arguments)}.")
-    operands, coefficients = arguments[: row.operands], arguments[row.operands :]
-    if not all(map(_is_number, coefficients)):
-        raise FormulaError(f"The last {row.coefficients} argument(s) of {name}() must be numbers.")
-    leaves = [Node("k", number[0].gain) for number in coefficients]
-    return (_CALLS[name], *leaves, *(node for operand in operands for node in operand))

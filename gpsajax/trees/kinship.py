@@ -1,9 +1,11 @@
 """Who is whose parent in one individual, and which of its gains matter."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from gpsajax.trees.formula import Formula, subtree_sizes
 from gpsajax.trees.primitives import OPCODES, TABLE
 from gpsajax.trees.tensors import Trees, table_column
 
@@ -36,6 +38,13 @@ def is_free(tree: Trees) -> Array:
     follows_a_sum = (slot > 0) & jnp.roll(is_sum, 1)
     is_held = is_factor[lax.cummax(jnp.where(follows_a_sum, 0, slot))]
     return (tree.ops != 0) & ((tree.ops == OPCODES["k"]) | ~(is_sum | is_held))
+
+
+def free_flags(formula: Formula) -> np.ndarray:
+    """`is_free` for a formula on the host."""
+    fields = [OPCODES[node.kind] for node in formula], subtree_sizes(formula)
+    ops, sizes = (np.array(field, np.int32) for field in fields)
+    return np.asarray(jax.jit(is_free)(Trees(ops, ops, ops, sizes)))  # type: ignore[arg-type]
 
 
 def positions(flags: Array, most: int) -> tuple[Array, Array]:

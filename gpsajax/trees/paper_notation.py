@@ -6,7 +6,7 @@
 import re
 
 from gpsajax.errors import FormulaError
-from gpsajax.trees.formula import Formula, Node, fold, subtree_sizes, validate
+from gpsajax.trees.formula import Formula, Node, check_length, fold, subtree_sizes, validate
 from gpsajax.trees.primitives import PRIMITIVES
 
 _TOKEN = re.compile(r"[()]|(?:\[(?P<gain>[^\[\]]*)\]\s*)?(?P<name>[^\s()\[\]]+)|\S")
@@ -18,7 +18,6 @@ _NUMBERED_KINDS = (
     *(name for name, row in PRIMITIVES.items() if row.variants),
 )
 _NUMBERED = re.compile(f"({'|'.join(_NUMBERED_KINDS)})([0-9]{{1,9}})(?:_([0-9]{{1,9}}))?")
-_PLAIN = {name.lower(): name for name in PRIMITIVES if name not in _NUMBERED_KINDS}
 
 
 def to_paper(formula: Formula) -> str:
@@ -36,6 +35,7 @@ def to_paper(formula: Formula) -> str:
 
 def parse_paper(text: str, outputs: int = 1) -> Formula:
     """Read the paper's notation. Case is free, and a missing gain is 1."""
+    check_length(text)
     nodes: list[Node] = []
     opened: list[int] = []
     groups: set[tuple[int, int]] = set()
@@ -60,11 +60,12 @@ def _node(name: str, gain_text: str | None) -> Node:
         gain = 1.0 if gain_text is None else float(gain_text)
     except ValueError:
         raise FormulaError(f"The gain [{gain_text}] is not a number.") from None
-    if name.lower() in _PLAIN:
-        return Node(_PLAIN[name.lower()], gain)
+    plain = {kind.lower(): kind for kind in PRIMITIVES if kind not in _NUMBERED_KINDS}
+    if name.lower() in plain:
+        return Node(plain[name.lower()], gain)
     if numbered := _NUMBERED.fullmatch(name.lower()):
         return Node(numbered[1], gain, int(numbered[2]), int(numbered[3] or 0))
-    known = [*_PLAIN.values(), *(f"{kind}N" for kind in _NUMBERED_KINDS)]
+    known = [*plain.values(), *(f"{kind}N" for kind in _NUMBERED_KINDS)]
     raise FormulaError(f"There is no node {name!r}. Use one of: {' '.join(known)}")
 
 

@@ -53,7 +53,7 @@ def _biquad(
     return result, b1 * signal - a1 * result + far, b2 * signal - a2 * result
 
 
-TABLE = (
+TABLE = [
     Primitive("padding"),
     Primitive("1"),
     Primitive("c"),
@@ -88,13 +88,23 @@ TABLE = (
     Primitive("decide", 1, _decide, variants=range(2, 17), scaling="product"),
     Primitive("lowpass", 1, _lowpass, coefficients=1, states=1, scaling="product"),
     Primitive("biquad", 1, _biquad, coefficients=4, states=2, scaling="product"),
-)
+]
 
 PRIMITIVES = {row.name: row for row in TABLE[1:]}
 OPCODES = {row.name: opcode for opcode, row in enumerate(TABLE)}
-FUNCTIONS = tuple(row.name for row in TABLE if row.operands)
+FUNCTIONS = [row.name for row in TABLE if row.operands]
+BUILT_IN = frozenset(OPCODES)
 PAPER_FUNCTIONS = ("+", "-", "*", "/", "*2", "/2", "+1", "-1", "nl", "Z", "psh")
 CONSTANTS = (-1.0, 0.1, 0.2, 0.5, 2.0, 5.0, 10.0)
+
+
+def set_row(row: Primitive) -> None:
+    """Add a function to the table, or replace the one of that name."""
+    if row.name not in OPCODES:
+        OPCODES[row.name] = len(TABLE)
+        TABLE.append(row)
+        FUNCTIONS.append(row.name)
+    TABLE[OPCODES[row.name]] = PRIMITIVES[row.name] = row
 
 
 def call(

@@ -7,7 +7,7 @@ import pytest
 from scipy import signal, special
 
 import gpsajax as gp
-from gpsajax.trees.primitives import FUNCTIONS, PRIMITIVES
+from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES
 from tests import oracle
 from tests.evaluate.cases import EVERYTHING, check_against_oracle, random_case
 
@@ -22,8 +22,7 @@ def run_text(text, x, backend, **options):
 
 
 def test_the_oracle_knows_every_kind_of_node():
-    assert set(oracle.FUNCTIONS) == set(FUNCTIONS)
-    assert {*oracle.FUNCTIONS, *oracle.LEAVES} == set(PRIMITIVES)
+    assert {*oracle.FUNCTIONS, *oracle.LEAVES, "padding"} == BUILT_IN
 
 
 def test_the_papers_example_is_a_first_order_filter(backend):

@@ -13,9 +13,9 @@ from gpsajax.evaluate import backends
 from gpsajax.evaluate.tuned import kernels
 from gpsajax.evaluate.tuned.host import Kernel
 from gpsajax.learn.annealing_kernel import build_annealing
-from gpsajax.trees.primitives import FUNCTIONS
 from tests.evaluate.cases import EVERYTHING, check_against_oracle, random_case
 from tests.learn.test_least_squares import lesson_for
+from tests.oracle import FUNCTIONS
 
 SQUARED = gp.LOSSES["squared"].function
 KINDS = {

@@ -161,9 +161,7 @@ def test_the_free_gains_can_do_all_that_the_others_can():
     assert freed < 0.55 * total
 
 
-def test_least_squares_refuses_another_loss_and_a_lack_of_float64():
+def test_least_squares_refuses_a_lack_of_float64():
     lesson = lesson_for([gp.parse_infix("x")], [1.0], [1.0], "auto", np.float32)
-    with pytest.raises(gp.OptionError, match="squared loss"):
-        gp.LeastSquares()(KEY, dataclasses.replace(lesson, loss=gp.LOSSES["huber"]))
     with jax.enable_x64(False), pytest.raises(gp.OptionError, match="enable_x64"):
         gp.LeastSquares()(KEY, lesson)

@@ -9,18 +9,10 @@ import pytest
 
 import gpsajax as gp
 from gpsajax.model import simulation
-from gpsajax.model.model import Entry, Provenance
-from gpsajax.trees.formula import inline_constants
+from gpsajax.model.records import Entry, Provenance
 from tests import oracle
-
-VOCABULARY = gp.Vocabulary(oracle.FUNCTIONS, 2, 2, input_lags=3, output_lags=3, stack_entries=5)
-
-
-def random_models(count):
-    rng = np.random.default_rng(0)
-    for _ in range(count):
-        formula = inline_constants(oracle.random_formula(rng, 24, VOCABULARY), oracle.CONSTANTS)
-        yield gp.Model("identify", ("a", "b"), ("p", "q"), formula), *rng.uniform(-1, 1, (2, 9, 2))
+from tests.cli.running import gpsajax
+from tests.model.cases import classifier, random_models
 
 
 @pytest.mark.parametrize(("threshold", "count"), [(np.inf, 300), (0, 6)], ids=["python", "numba"])
@@ -58,13 +50,13 @@ def test_k_steps_ahead_is_a_longer_warm_up_for_each_row():
         (2, "2 steps ahead", [1, 1.5, 2, 2]),
     ],
 )
-def test_scores_cover_the_rows_after_the_warm_up(horizon, mode, wanted):
+def test_case_horizon(horizon, mode, wanted):
     model, u, y = gp.Model.from_text("0.5*y[t-1] + u[t-1]", ["u"]), np.ones(5), [0, 2, 2, 2, 2]
     assert model.predict(u, y, horizon=horizon)[:, 0].tolist() == [0, *wanted]
     rmse = np.sqrt(np.mean((np.array(wanted) - 2) ** 2))
-    assert model.score(u, y, horizon=horizon) == {
-        "nodes": 3, "rows": 4, "mode": mode, "rmse": pytest.approx(rmse), "r2": 0.0
-    }  # fmt: skip
+    figures = model.score(u, y, horizon=horizon)
+    assert [figures[k] for k in ("nodes", "rows", "mode", "r2")] == [3, 4, mode, 0]
+    assert [figures["rmse"], figures["nmse_db"]] == pytest.approx([rmse, 20 * np.log10(rmse / 2)])
 
 
 def test_an_equaliser_lines_its_decisions_up_and_reads_no_symbol():
@@ -88,12 +80,12 @@ def test_a_data_frames_columns_are_matched_by_name():
         model.predict(pd.DataFrame({"a": [1], "c": [1]}))
 
 
-@pytest.mark.parametrize("task", ["identify", "regress", "equalise"])
-def test_a_file_of_format_1_predicts_what_it_did(task):
+@pytest.mark.parametrize("task", ["identify", "regress", "equalise", "classify"])
+def test_case_old_file(task):
     folder = Path(__file__).with_name("format_1")
     model, data = gp.load(folder / f"{task}.json"), pd.read_csv(folder / f"{task}.csv")
     assert (model.task, bool(model.front), bool(model.provenance)) == (task, True, True)
-    np.testing.assert_allclose(model.predict(data)[:, 0], data["predicted"], rtol=1e-9, atol=1e-12)
+    assert model.predict(data)[:, 0].tolist() == pytest.approx(data["predicted"].tolist(), rel=1e-9)
 
 
 def test_a_saved_model_loads_equal(tmp_path):
@@ -110,6 +102,12 @@ def test_a_saved_model_loads_equal(tmp_path):
     )
     model.save(tmp_path / "model.json")
     assert gp.load(tmp_path / "model.json") == model
+    classifier().save(tmp_path / "model.json")
+    reformatted = json.dumps(
+        json.loads((tmp_path / "model.json").read_text()), indent=2, sort_keys=True
+    )
+    (tmp_path / "model.json").write_text(reformatted.replace("1.0,", "1,"))
+    assert gp.load(tmp_path / "model.json") == classifier()
     assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
 
 
@@ -120,6 +118,7 @@ def test_a_saved_model_loads_equal(tmp_path):
         (lambda text: json.dumps(json.loads(text) | {"version": 99}), "upgrade gpsajax"),
         (lambda text: text.replace('"tanh"', '"os.system"'), "no node 'os.system'"),
         (lambda text: text.replace('["x"]', "[]"), "lacks"),
+        (lambda text: text.replace("1.0", "1.5"), "has changed since it was saved"),
         (lambda text: "[]", "not a whole"),
     ],
 )
@@ -129,6 +128,16 @@ def test_a_spoilt_file_names_its_fault(tmp_path, spoil, cause):
     path.write_text(spoil(path.read_text()))
     with pytest.raises(gp.ModelFileError, match=cause):
         gp.load(path)
+
+
+def test_case_parse_back(tmp_path):
+    text = "-41.75*u + 3.2e-9*delay(tanh(delay(u*u))) + 0.33333334*y[t-1]"
+    model, u = gp.Model.from_text(text, ["u"]), np.r_[1e6, np.zeros(3), 0.3]
+    model.save(tmp_path / "m.json")
+    title, shown = gpsajax("show", tmp_path / "m.json").out.split("\n", 1)
+    assert "rounded" not in title
+    assert "3.2e-09*" in shown
+    np.testing.assert_array_equal(gp.Model.from_text(shown, ["u"]).predict(u), model.predict(u))
 
 
 def test_using_a_model_imports_no_compiler_and_prints_nothing():

@@ -89,7 +89,7 @@ def test_scaling_folds_back_exactly():
     raw = Recording(rng.normal(size=(9, 2)) * [1e-20, 300], rng.normal(size=(9, 2)) * [3e40, 0.01])
     scaling = Scaling.of([raw])
     assert np.allclose(
-        np.log2(np.sqrt(np.mean(np.hstack(scaling.apply(raw)) ** 2, axis=0))), 0, atol=0.5
+        np.log2(np.sqrt(np.mean(np.hstack([*scaling.apply(raw)]) ** 2, axis=0))), 0, atol=0.5
     )
     for _ in range(50):
         formula = oracle.random_formula(rng, 12, vocabulary)

@@ -21,7 +21,7 @@ from gpsajax.evaluate.tuned.interpreter import (
     SAMPLES,
     SETTINGS,
     STOPS,
-    WINDOW_TILES,
+    USED_TILES,
     Interpreter,
     build_interpreter,
 )
@@ -146,8 +146,8 @@ def build_gram_parts(compiler: Compiler, kernel: Kernel) -> GramParts:
         for row in range(blocks * BLOCK):
             for column in range(blocks * BLOCK):
                 gram[row * side + column] = 0
-        for first in range(0, sizes[WINDOW_TILES], batch):
-            last = min(first + batch, sizes[WINDOW_TILES])
+        for first in range(0, job[USED_TILES], batch):
+            last = min(first + batch, job[USED_TILES])
             for tile in range(tiles):
                 spread_gains(running, gains, factors, job)
                 for column in range(max(tile * chains, 1), min((tile + 1) * chains, columns)):

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 import gpsajax
+from gpsajax.trees.translation import Translation
 
 
 class Tiling(NamedTuple):
@@ -39,6 +40,7 @@ class Kernel(NamedTuple):
     windows: int
     group: int
     whitens: bool = False
+    own_operators: tuple[Any, ...] = ()  # Their names alone do not say what they do.
 
 
 class Compiler(NamedTuple):
@@ -84,19 +86,21 @@ def power_of_two(at_least: int) -> int:
 def fingerprint(kernel: Kernel, *more: object) -> tuple[str, bool]:
     """A name for a kernel's compiled code, and whether that name holds in another process.
 
-    It does not with a user's own function, whose meaning can change while its name stays.
+    It does not with a user's Python function, whose meaning can change while its name stays.
     """
     functions = kernel.build, *kernel.rules
-    is_lasting = all(map(_is_ours, functions))
-    names = [f"{f.__module__}.{f.__qualname__}" if _is_ours(f) else id(f) for f in functions]
+    names = [_lasting_name(function) or id(function) for function in functions]
     text = repr((source_fingerprint(), names, kernel[2:], more))
-    return hashlib.sha256(text.encode()).hexdigest()[:32], is_lasting
+    return hashlib.sha256(text.encode()).hexdigest()[:32], all(map(_lasting_name, functions))
 
 
-def _is_ours(function: Any) -> bool:
+def _lasting_name(function: Any) -> str | None:
+    if isinstance(function, Translation):
+        return repr(function)
     module = getattr(function, "__module__", None) or ""
     name = getattr(function, "__qualname__", "")
-    return module.startswith("gpsajax.") and getattr(sys.modules[module], name, None) is function
+    is_ours = module.startswith("gpsajax.") and getattr(sys.modules[module], name, None) is function
+    return f"{module}.{name}" if is_ours else None
 
 
 @cache

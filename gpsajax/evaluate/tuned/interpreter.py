@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpsajax.evaluate import machine
-from gpsajax.evaluate.loss_table import weighted
+from gpsajax.evaluate.loss_table import residual, weighted
 from gpsajax.evaluate.tuned.host import Compiler, Kernel
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
 from gpsajax.trees.primitives import PRIMITIVES, Primitive, call
@@ -21,7 +21,7 @@ CAPACITY, CHAINS, WINDOW_TILES, PARTS, SAMPLES, HISTORY, WIDTH, GROUPS, RING, SE
     11
 )
 # Entries of a tree's job. Each output's stop and root follow, then whatever a kernel adds.
-DATASET, LIVE, LENGTH, NODES, RING_MASK, REMEMBERED, OUTPUT_CELLS, STOPS = range(8)
+DATASET, LIVE, LENGTH, USED_TILES, NODES, RING_MASK, REMEMBERED, OUTPUT_CELLS, STOPS = range(9)
 # Entries of a data set's settings. Whatever a kernel adds follows.
 LOSS_PARAMETER, WHITENING, OWN_SETTINGS = range(3)
 
@@ -146,11 +146,13 @@ def build_interpreter(
             last_error = m.load(errors, output * lanes, lanes)
             m.store(errors, output * lanes, value - target)
             value = value - m.load(settings, WHITENING) * last_error
+        parameter = m.load(settings, LOSS_PARAMETER)
         if result == "residuals":
+            miss = residual(m, kernel.rules[0], value, target, parameter)
             root = m.shuffle(m.sqrt(m.load(row, machine.WEIGHT * group, windows)), window_of)
-            m.store(record, output * lanes, m.where(weight < 0, 0.0, root * (value - target)))
+            m.store(record, output * lanes, m.where(weight < 0, 0.0, root * miss))
             return total
-        loss = kernel.rules[0](m, value, target, m.load(settings, LOSS_PARAMETER))
+        loss = kernel.rules[0](m, value, target, parameter)
         return total + weighted(m, loss, value, weight)
 
     @inline
@@ -188,7 +190,7 @@ def build_interpreter(
         samples, history, row_step = sizes[SAMPLES], sizes[HISTORY], sizes[WIDTH] * group
         total, recent, summed = zeros(), zeros(), 0
         tile = first
-        while tile < last:
+        while tile < last and tile < job[USED_TILES]:
             window = tile * windows
             block = job[DATASET] * sizes[GROUPS] + window // group
             rows = advance(advance(data, block, (history + samples) * row_step), window % group, 1)

@@ -17,6 +17,7 @@ from gpsajax.evaluate.loss_table import Loss
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.tuned.host import Host, Kernel, Tiling, ceil_div
 from gpsajax.evaluate.tuned.interpreter import DATASET
+from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES
 
 # The types of a kernel's buffers: its result, code, jobs, factors, gains, data, settings and sizes.
 BUFFER_IS_INTEGER = (False, True, True, False, False, False, False, True)
@@ -90,6 +91,7 @@ class Launch:
         kernel = Kernel(
             build, (loss.function, *rules), vocabulary.functions, vocabulary.outputs, dtype.name,
             *tiling[:3], loss.whitening is not None,
+            tuple(PRIMITIVES[name].apply for name in vocabulary.functions if name not in BUILT_IN),
         )  # fmt: skip
         numbers = loss.parameter, 0.0 if loss.whitening is None else loss.whitening, *settings
         constants = jnp.concatenate([jnp.asarray(number, dtype).ravel() for number in numbers])
@@ -97,8 +99,12 @@ class Launch:
             end[:, o] for o in range(vocabulary.outputs) for end in (programs.stops, programs.roots)
         ]
         memory = programs.ring_mask, programs.remembered, programs.output_cells
-        length = (self.rows[:, vocabulary.input_lags :, machine.WEIGHT] >= 0).sum(axis=1).max()
-        words = jnp.broadcast_arrays(0, self.live, length, programs.nodes, *memory, *ends)
+        lengths = (self.rows[:, vocabulary.input_lags :, machine.WEIGHT] >= 0).sum(axis=1)
+        # Empty windows at the end are skipped, so data can be padded to a common shape for free.
+        used = ((lengths > 0) * (jnp.arange(len(lengths)) // tiling.windows + 1)).max()
+        words = jnp.broadcast_arrays(
+            0, self.live, lengths.max(), used, programs.nodes, *memory, *ends
+        )
         jobs = jnp.column_stack([*words, *job_words]).astype(jnp.int32)
         data = _grouped(self.rows, tiling.group)
         if max(data[0].size, self.samples * vocabulary.outputs * 128) >= 2**31:

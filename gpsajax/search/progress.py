@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from gpsajax.search.options import SearchOptions
 from gpsajax.search.problem import Listener, Report
 
 _PREPARING = "Compiling (a later start is quicker)"
@@ -17,8 +18,10 @@ _PLAIN_LINES = 5
 
 
 @contextmanager
-def progress(log: Path | None) -> Iterator[Listener]:
-    """A bar on a terminal, and a few plain lines elsewhere."""
+def progress(
+    log: Path | None, options: SearchOptions, *, is_shown: bool = True
+) -> Iterator[Listener]:
+    """A bar on a terminal, and a few plain lines elsewhere. A resumed search adds to its log."""
     columns = (
         BarColumn(24),
         TaskProgressColumn(),
@@ -27,22 +30,23 @@ def progress(log: Path | None) -> Iterator[Listener]:
     )
     is_terminal, lines_shown = sys.stderr.isatty(), 0
     with ExitStack() as stack:
-        file = stack.enter_context(log.open("w", buffering=1)) if log else None
+        mode = "a" if options.checkpoint or options.earlier else "w"
+        file = stack.enter_context(log.open(mode, buffering=1)) if log else None
         bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
         task = bar.add_task(_PREPARING, total=None)
-        if is_terminal:
+        if is_shown and is_terminal:
             stack.enter_context(bar)
-        else:
+        elif is_shown:
             print(_PREPARING, file=sys.stderr)
 
         def listen(report: Report) -> None:
             nonlocal lines_shown
             text = f"generation {report.generation}, loss {report.best_loss:.3g}"
             bar.update(task, description=text, total=1, completed=report.done)
-            if not is_terminal and report.done * _PLAIN_LINES >= lines_shown:
+            if is_shown and not is_terminal and report.done * _PLAIN_LINES >= lines_shown:
                 lines_shown = math.floor(report.done * _PLAIN_LINES) + 1
                 print(f"{report.seconds:5.1f} s: {text}", file=sys.stderr)
-            if file:
+            if file and not file.closed:
                 # JSON has no infinity.
                 fields = {k: v if math.isfinite(v) else None for k, v in report._asdict().items()}
                 print(json.dumps(fields), file=file)
