@@ -10,6 +10,14 @@ from gpsajax.evaluate import backends
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Most of the tests' time would go to optimising XLA programs that then run for an instant.
+if not find_spec("jax_plugins"):
+    os.environ.setdefault(
+        "XLA_FLAGS",
+        "--xla_backend_optimization_level=0"
+        + " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11)),
+    )
+
 HAS_GPU = jax.default_backend() == "gpu"
 
 

@@ -24,7 +24,7 @@ class _Dynamic(Searcher):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.input_tags.one_d_array = True
+        tags.target_tags.required = True
         return tags
 
     def step(self, X: Any = 1, y: Any = None) -> np.ndarray:
@@ -54,19 +54,26 @@ class _Dynamic(Searcher):
                 "For a series with no input, call fit(None, y)."
             )
         parts = parts_of(X, y, weights, "u", self._earlier)
-        checks = [] if validation is None else parts_of(*pair_in(validation), stem="u", like=parts[0])
+        checks = (
+            [] if validation is None else parts_of(*pair_in(validation), stem="u", like=parts[0])
+        )
         self._search(parts, checks, lags=self.lags, feedback=self.feedback, **own)
         targets, inputs = recordings_in(y, X)[0]
         self._example, self._stream = np.asarray(targets)[:0].copy(), None
         self._has_names = inputs is not None and bool(names_of(inputs)), bool(names_of(targets))
         self._end = as_numbers({k: c[-MAX_LAG:] for k, c in parts[-1].targets.items()})
-        self.n_features_in_ = len(names_of(inputs) or np.atleast_2d(np.asarray(inputs).T))
-        self.n_features_in_ *= inputs is not None
+        self.n_features_in_ = 0 if inputs is None else _width(inputs)
         self.__dict__.pop("feature_names_in_", None)
         if self._has_names[0]:
             self.feature_names_in_ = np.array(names_of(inputs), object)
 
     def _inputs(self, values: Any) -> Any:
+        is_matrix = isinstance(values, np.ndarray) and values.ndim == 2
+        if is_matrix and values.shape[1] not in (self.n_features_in_, len(self.model_.inputs)):
+            raise DataError(
+                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
         return _as_fitted(values, has_names=self._has_names[0])
 
     def _outputs(self, values: Any) -> Any:
@@ -75,6 +82,10 @@ class _Dynamic(Searcher):
     def _figures(self, X: Any, y: Any, **options: Any) -> dict[str, Any]:
         check_is_fitted(self)
         return self.model_.score(self._inputs(X), self._outputs(y), **options)
+
+
+def _width(values: Any) -> int:
+    return len(names_of(values) or np.atleast_2d(np.asarray(values).T))
 
 
 def _as_fitted(values: Any, *, has_names: bool) -> Any:

@@ -45,7 +45,9 @@ def _logistic(m: Any, logit: Any, label: Any, _: Any) -> Any:
 
 def _doubting(m: Any, logit: Any, side: Any, doubt: Any) -> Any:
     chance = 0.5 + 0.5 * m.tanh(0.5 * logit * side)
-    return -m.log(doubt + (1 - 2 * doubt) * chance)
+    likelihood = (doubt + (1 - 2 * doubt) * chance) / (1 - doubt)
+    # The cost on the logit's size keeps gains finite, and a boundary midway between its classes.
+    return 0.01 * doubt * m.log(1 + logit * logit) - m.log(likelihood)
 
 
 def _clamped(m: Any, output: Any, target: Any, _: Any) -> Any:

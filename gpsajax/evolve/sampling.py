@@ -14,6 +14,7 @@ from gpsajax.trees.tensors import COLUMN_STEP, Trees, take
 from gpsajax.trees.vocabulary import Vocabulary
 
 _LEAF_SHARES = {"x": 6.0, "y": 3.0, "stk": 1.0, "c": 1.0, "1": 1.0}
+_LONGEST_SCAN = 256  # Among more weights than this, bisection is quicker.
 
 
 class Stock(NamedTuple):
@@ -49,7 +50,11 @@ def uniform(key: Array, shape: tuple[int, ...] = ()) -> Array:
 def weighted_index(key: Array, weights: Array, shape: tuple[int, ...] = ()) -> Array:
     """Indices drawn in proportion to `weights`; 0 if all are 0."""
     bounds = jnp.cumsum(weights, dtype=jnp.float32)
-    below = bounds <= uniform(key, shape)[..., None] * bounds[-1]
+    luck = uniform(key, shape) * bounds[-1]
+    if len(bounds) > _LONGEST_SCAN:
+        found = jnp.searchsorted(bounds, luck, side="right", method="scan_unrolled")
+        return jnp.minimum(found, jnp.argmax(bounds)).astype(jnp.int32)
+    below = bounds <= luck[..., None]
     return jnp.sum(below & (bounds < bounds[-1]), axis=-1, dtype=jnp.int32)
 
 

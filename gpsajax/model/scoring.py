@@ -46,7 +46,9 @@ def scored_figures(
     """The same for recordings as a dataset holds them: signals, and classes as 1 or -1."""
     if not model.classes:
         plain = dataclasses.replace(model, inputs=tuple(model.signals), indicators=())
-        scored = [compared(plain, r.inputs, r.targets, r.weights, None, horizon) for r in recordings]
+        scored = [
+            compared(plain, r.inputs, r.targets, r.weights, None, horizon) for r in recordings
+        ]
         return _figures(model, scored, horizon)
 
     def places(values: np.ndarray) -> np.ndarray:

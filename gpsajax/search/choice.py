@@ -45,7 +45,7 @@ class Judge:
             output_lags=min(vocabulary.output_lags + reach, MAX_LAG),
         )
         # Least squares closes in on the least of another loss only step by step.
-        care = (10, 5e-4) if problem.objective.loss in ("squared", "doubting") else (40, 1e-6)
+        care = (10, 5e-4) if problem.objective.loss == "squared" else (40, 1e-6)
         self._trials = Trials(vocabulary, problem.max_nodes, backend, learner_for(problem, *care))
         self._training = problem.judged(problem.training)
         self._pieces = problem.side_by_side(self._training)
@@ -78,7 +78,7 @@ class Judge:
             held_out = self._errors(formulas, problem.judged(problem.validation))
             # The rule's own figure only settles ties, as between equalisers that make no error.
             ties = 1e-3 * np.nan_to_num(errors, posinf=1e3)
-            errors = np.log(held_out + problem.objective.offset) + ties
+            errors = problem.objective.log_error(held_out) + ties
         elif problem.starts:
             bar = self._errors(problem.starts, self._training).min() + problem.objective.floor
             errors = errors + _WORSE_THAN_A_START * (training > bar * (1 + 1e-9))
@@ -147,7 +147,7 @@ class Judge:
             expected = expected + self._errors(formulas, restarts)
             whitened = loss_of(problem, max(island.whitening for island in problem.islands))
             expected = np.sqrt(expected * trials.losses(formulas, windows, whitened))
-        errors = np.log(expected + problem.objective.offset)
+        errors = problem.objective.log_error(expected)
         return _Verdict(formulas, training, crossed, errors + self._fines(formulas))
 
     def _fines(self, formulas: Sequence[Formula]) -> np.ndarray:

@@ -4,8 +4,12 @@ import dataclasses
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 
+import scipy.linalg  # noqa: F401 (XLA uses its LAPACK, which must be loaded to be limited)
+from threadpoolctl import threadpool_limits
+
+from gpsajax.cache import cache_xla_programs
 from gpsajax.model.model import Model
 from gpsajax.search import checkpoint, recipe
 from gpsajax.search.budget import Budget
@@ -31,12 +35,20 @@ def evolve_model(
     publish: Callable[[Model], None] = lambda _: None,
 ) -> Model:
     """Search, and choose among what was found. Meanwhile `publish` gets the best model so far."""
-    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as beside:
+    cache_xla_programs()
+    with (
+        recipe.precise_on(problem) as backend,
+        # After each small solve, OpenBLAS's threads would spin on the cores that evaluation needs.
+        threadpool_limits(1, "blas"),
+        ThreadPoolExecutor(1) as beside,
+        ThreadPoolExecutor(len(problem.islands)) as threads,
+    ):
         run = _Run(problem, budget, journal or Journal(problem, budget), backend, publish)
         rehearsal = beside.submit(run.rehearse)
-        reason = run.evolve(listener)
+        reason = run.evolve(listener, threads)
+        finalists = run.review(reason)
         rehearsal.result()
-        return run.finish(reason)
+        return run.finish(finalists, reason)
 
 
 class _Run:
@@ -67,14 +79,14 @@ class _Run:
                 [Finalist(problem.scaling.to_search_units(problem.baseline.formula))]
             )
 
-    def evolve(self, listener: Listener) -> str:
+    def evolve(self, listener: Listener, threads: Executor) -> str:
         """Returns the reason for stopping."""
         islands, budget, journal = self._islands, self._budget, self._journal
         reported = islands.generation if journal.resumed else -1
         reviewed = None  # The time and the evaluations at the last review.
         while not budget.is_abandoned:
             evaluations, now = islands.evaluations, time.monotonic()
-            generation = islands.generation if islands.is_populated else -1
+            generation = islands.generation if islands.states else -1
             self._stage = budget.stage(
                 max(generation, 0), evaluations, self._reserve, journal.first_stage
             )
@@ -82,7 +94,7 @@ class _Run:
                 if reviewed:
                     # The best rate so far, since compiling slows the first generations.
                     self._rate = max(self._rate, (evaluations - reviewed[1]) / (now - reviewed[0]))
-                self._review()
+                self.review()
                 reviewed = time.monotonic(), evaluations
             if generation > reported and not budget.is_abandoned:
                 reported = generation
@@ -92,13 +104,12 @@ class _Run:
                 reason := budget.stop_reason(generation, evaluations, self._reserve)
             ):
                 return reason
-            islands.advance(self._stage)
+            islands.advance(self._stage, threads)
         raise CancelledError
 
-    def finish(self, reason: str) -> Model:
+    def finish(self, finalists: list[Finalist], reason: str) -> Model:
         """Choose the model, with as much care as there is time for."""
         budget = self._budget
-        finalists = self._review(reason)
         if self._seconds_to_judge(finalists) > _QUICK_SECONDS:
             hasty = self._judge.choose(finalists[:_HASTY_FINALISTS], is_hasty=True)
             self._publish(hasty := self._stamped(hasty, reason, is_refitted=False))
@@ -113,7 +124,7 @@ class _Run:
         self._save(model, is_finished=not budget.interrupted.is_set())
         return model
 
-    def _review(self, reason: str = "") -> list[Finalist]:
+    def review(self, reason: str = "") -> list[Finalist]:
         """Publish and save the likeliest finalist, and set time aside for judging them all."""
         problem = self._problem
         finalists = shortlist(problem, self._islands.fronts())
@@ -139,7 +150,7 @@ class _Run:
 
     def _save(self, model: Model, *, is_finished: bool = False) -> None:
         islands, journal, folder = self._islands, self._journal, self._problem.options.checkpoint
-        if not folder or not islands.is_populated or self._budget.is_abandoned:
+        if not folder or not islands.states or self._budget.is_abandoned:
             return
         saved = checkpoint.Saved(
             checkpoint.VERSION, journal.identity, self._problem.options.seed, islands.turn,

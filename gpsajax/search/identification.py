@@ -63,7 +63,7 @@ def identification_problem(
     warmup = max(vocabulary.input_lags, vocabulary.output_lags, settling)
     if shortest < warmup + 2:
         raise DataError(
-            f"A recording has only {shortest} row(s), and lags up to {warmup} need {warmup + 2}. "
+            f"A recording has only {shortest} sample(s), and lags up to {warmup} need {warmup + 2}. "
             "Give more rows, or lower --lags."
         )
     default_nodes = min(_NODES_FOR_EACH_OUTPUT * len(outputs), MAX_NODES // 2)
@@ -152,7 +152,7 @@ def _lags(
     if reach and inputs <= _MOST_INPUTS_FOR_DEAD_TIMES:
         late = dead_times(spread_pieces(training, 4, 1024 + reach), reach)
     # A high-order system only seems late, so a short dead time rules no lag out.
-    firsts = [0 if dead_time <= span // 2 else dead_time - 2 for dead_time in late]
+    firsts = [0 if dead_time <= span // 2 else max(dead_time - 2, 0) for dead_time in late]
     if limit is None:
         return [range(first, first + span + 1) for first in firsts], late, span
     if limit <= 2 * _LAGS:

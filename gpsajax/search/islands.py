@@ -1,7 +1,9 @@
 """Share a budget among sub-populations: equally at first, then to the two that lead."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import jax
@@ -15,7 +17,7 @@ from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.counts import Count
 from gpsajax.evolve.evolution import Evolution, Population, State
 from gpsajax.evolve.front import Front
-from gpsajax.search import recipe
+from gpsajax.search import compiling, recipe
 from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
 from gpsajax.search.problem import Problem, Report
@@ -35,7 +37,7 @@ class Islands:
         self._seed = (problem.options.seed + 0x9E3779B9 * before) % 2**32
         self._windows = recipe.windows_of(problem, problem.pieces)
         self.states: list[State] = []
-        self.turn = Turn()
+        self.turn, self._has_stepped = Turn(), False
 
     def arrays(self) -> list[np.ndarray]:
         """All of the states' arrays, on the host."""
@@ -67,24 +69,42 @@ class Islands:
         """Over all islands. This waits for the steps that are under way."""
         return sum(int(state.evaluations.value()) for state in self.states)
 
-    @property
-    def is_populated(self) -> bool:
-        """Whether every island has its first population."""
-        return len(self.states) == len(self._evolutions)
+    def advance(self, done: float, threads: Executor) -> None:
+        """Populate the islands, or make one generation. `done` is the share of the budget used.
 
-    def advance(self, done: float) -> None:
-        """Populate or step one island, `done` being the share of the budget that is used."""
-        if not self.is_populated:
-            which = len(self.states)
-            evolution, island = self._evolutions[which], self._problem.islands[which]
-            seeds = recipe.seeds_of(self._problem, island, evolution.population)
-            self.states.append(evolution.init(self._key(which), self._windows, seeds))
+        Islands run side by side, so that one's serial parts overlap another's evaluation.
+        """
+        problem, count = self._problem, len(self._evolutions)
+
+        def populate(which: int) -> State:
+            evolution = self._evolutions[which]
+            with recipe.precise_on(problem):
+                seeds = recipe.seeds_of(problem, problem.islands[which], evolution.population)
+                return jax.block_until_ready(
+                    _init(evolution, self._key(which), self._windows, seeds)
+                )
+
+        def evolve(which: int) -> State:
+            evolution, state = recipe.eased(self._evolutions[which], done), self.states[which]
+            with recipe.precise_on(problem):
+                for step in (step for step, turn in turns.items() if turn == which):
+                    state = _step(evolution, self._key(count + step), state, self._windows)
+                return jax.block_until_ready(state)
+
+        def each(work: Callable[[int], State], islands: list[int], compiles: bool) -> list[State]:
+            # The first runs alone if it has yet to compile what the others will use.
+            first = [work(islands[0])] if compiles else []
+            return [*first, *threads.map(work, islands[len(first) :])]
+
+        if not self.states:
+            self.states = each(populate, list(range(count)), True)
             return
-        which = self._turn(done)
-        key = self._key(len(self.states) + self.turn.steps)
-        evolution = recipe.eased(self._evolutions[which], done)
-        self.states[which], _ = evolution.step(key, self.states[which], self._windows)
-        self.turn.steps += 1
+        steps = range(self.turn.steps, self.turn.steps + count)
+        turns = {step: self._turn(step, done) for step in steps}
+        busiest = [which for which, _ in Counter(turns.values()).most_common()]
+        for which, state in zip(busiest, each(evolve, busiest, not self._has_stepped), strict=True):
+            self.states[which] = state
+        self.turn.steps, self._has_stepped = steps.stop, True
 
     def fronts(self) -> list[list[tuple[Formula, float]]]:
         """Each island's undominated formulas, with their log errors by a measure that all share."""
@@ -92,9 +112,8 @@ class Islands:
         whitening = max(island.whitening for island in problem.islands)
         columns = max(len(problem.scaling.inputs), 1)  # The vocabulary may repeat them.
         for evolution, state in zip(self._evolutions, self.states, strict=False):
-            errors = np.asarray(
-                _common_errors(evolution, state, self._windows, whitening, problem.objective.offset)
-            )
+            both = np.asarray(_common_losses(evolution, state, self._windows, whitening))
+            errors = problem.objective.log_error(both).mean(axis=0)
             kept, constants = np.isfinite(errors), np.asarray(state.constants).tolist()
             formulas = [
                 tuple(
@@ -126,9 +145,9 @@ class Islands:
     def _key(self, number: int) -> jax.Array:
         return _key(np.uint32(self._seed), np.uint32(number))
 
-    def _turn(self, done: float) -> int:
+    def _turn(self, step: int, done: float) -> int:
         if done < _EQUAL_SHARE:
-            return self.turn.steps % len(self.states)
+            return step % len(self.states)
         ranking = int((done - _EQUAL_SHARE) / (1 - _EQUAL_SHARE) * _RANKINGS)
         if ranking != self.turn.ranking:
             parsimony = self._problem.parsimony
@@ -137,7 +156,15 @@ class Islands:
                 for front in self.fronts()
             ]
             self.turn.ranking, self.turn.leaders = ranking, np.argsort(scores)[:2].tolist()
-        return self.turn.leaders[-1 if self.turn.steps % 3 == 1 else 0]
+        return self.turn.leaders[-1 if step % 3 == 1 else 0]
+
+
+_init = compiling.jit(Evolution.init)
+
+
+@compiling.jit
+def _step(evolution: Evolution, key: jax.Array, state: State, windows: Windows) -> State:
+    return evolution.step(key, state, windows)[0]
 
 
 @jax.jit
@@ -145,11 +172,11 @@ def _key(seed: jax.Array, number: jax.Array) -> jax.Array:
     return jax.random.fold_in(jax.random.key(seed), number)
 
 
-@jax.jit
-def _common_errors(
-    evolution: Evolution, state: State, windows: Windows, whitening: float, offset: float
+@compiling.jit
+def _common_losses(
+    evolution: Evolution, state: State, windows: Windows, whitening: float
 ) -> jax.Array:
-    """The mean of the logs of the plain and the whitened loss; infinite for dominated rows."""
+    """The plain and the whitened losses; infinite for dominated rows."""
     trees = state.front.trees
     programs, live = (
         lower(trees, evolution.vocabulary, state.constants),
@@ -166,4 +193,4 @@ def _common_errors(
         )[:, 0]
         for w in (0.0, whitening)
     )
-    return (jnp.log(plain + offset) + jnp.log(whitened + offset)) / 2
+    return jnp.stack([plain, whitened])

@@ -17,23 +17,19 @@ from gpsajax.trees.translation import translate
 
 # Below these shares of the target's variance and of its mean square, errors are only rounding.
 _FLOOR, _LEAST_FLOOR = 1e-20, 1e-30
-# The offset makes the log of a classifier's loss nearly linear, as a likelihood should be.
-CLASS_OFFSET = 0.5
 
 
 @dataclass(frozen=True)
 class Objective:
     """`loss` is a name in the table of losses, or a function of that table's form.
 
-    Losses under `floor` count as equal, and finalists are ranked by log(loss + `offset`).
-    An error is shown as `unit` times the loss to the `power`.
+    Losses under `floor` count as equal. An error is shown as `unit` times the loss to the `power`.
     """
 
     metric: str
     loss: str | Callable[..., Any] = "squared"
     parameter: float = 1.0
     floor: float = _FLOOR
-    offset: float = _FLOOR
     unit: float = 1.0
     power: float = 1.0
 
@@ -41,6 +37,10 @@ class Objective:
     def needs_gradients(self) -> bool:
         """Whether only the `jax` back end can work the loss out."""
         return isinstance(self.loss, _JaxLoss)
+
+    def log_error(self, loss: np.ndarray) -> np.ndarray:
+        """What finalists are ranked by. A classifier's loss is a logarithm already."""
+        return 2 * loss if self.loss == "doubting" else np.log(loss + self.floor)
 
     def shown(self, loss: float) -> float | None:
         """None for a loss that is not finite."""
@@ -73,21 +73,22 @@ def fitting_objective(
     manner += "" if is_shared else ", in units of each target's size"
     if callable(options.loss):
         own = _own_loss(options.loss, options.backend, targets[:64, 0] * unit)
-        return Objective(manner.format("mean loss"), own, unit, 1e-300, 1e-300)
+        return Objective(manner.format("mean loss"), own, unit, 1e-300)
     if options.loss == "absolute":
         root = math.sqrt(floor)
-        return Objective(manner.format("mean absolute error"), "absolute", 1.0, root, root, unit)
+        return Objective(manner.format("mean absolute error"), "absolute", 1.0, root, unit)
     if options.loss == "huber":
         delta = (options.huber_delta or 0) / unit or _usual_miss(guess, pieces, warmup)
         metric = manner.format("mean Huber loss") + f" (delta {delta * unit:.4g})"
-        return Objective(metric, "huber", delta, floor, floor, unit * unit)
-    return Objective(manner.format("RMSE"), "squared", 1.0, floor, floor, unit, 0.5)
+        return Objective(metric, "huber", delta, floor, unit * unit)
+    return Objective(manner.format("RMSE"), "squared", 1.0, floor, unit, 0.5)
 
 
 def class_objective(observations: int) -> Objective:
     """Each label is doubted a little, so that one that is wrong cannot pull without limit."""
     doubt = min(max(1 / observations, 1e-4), 0.01)
-    return Objective("log loss", "doubting", doubt, offset=CLASS_OFFSET)
+    # Under that floor a formula is surely right on every row, and only its size matters.
+    return Objective("log loss", "doubting", doubt, 0.3 * doubt)
 
 
 def require_own_loss_is_unset(options: SearchOptions, task: str) -> None:

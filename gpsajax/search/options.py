@@ -57,7 +57,9 @@ class SearchOptions:
         for name, (least, most) in _RANGES.items():
             if (value := getattr(self, name)) is None:
                 continue
-            if not (isinstance(value, Real) and least <= float(value) <= most and float(value) % 1 == 0):
+            if not (
+                isinstance(value, Real) and least <= float(value) <= most and float(value) % 1 == 0
+            ):
                 raise OptionError(
                     f"{_flag(name)} must be a whole number from {least} to {most}, not {value!r}."
                 )

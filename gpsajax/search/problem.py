@@ -60,7 +60,9 @@ class Problem:
     def judged(self, recordings: Sequence[Recording]) -> list[Recording]:
         """As much of the data as time and memory allow the finalists to see."""
         # Short runs repeat their warm-ups, and wide rows take more room.
-        repeats = 1 + self.baseline.warmup / self.horizon if self.horizon and self.horizon > 1 else 1
+        repeats = (
+            1 + self.baseline.warmup / self.horizon if self.horizon and self.horizon > 1 else 1
+        )
         cost = repeats * max(self.vocabulary.inputs / 32, 1)
         return spread_pieces(recordings, 2, int(_JUDGED_ROWS / cost) // 2 + self.baseline.warmup)
 

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gpsajax.cache import cache_xla_programs
 from gpsajax.evaluate.backends import choose_backend, default_platform
 from gpsajax.evaluate.loss_table import LOSSES, Loss
 from gpsajax.evaluate.windows import Windows
@@ -47,7 +46,6 @@ _RATES: dict[Operator, float] = {
 @contextmanager
 def precise_on(problem: Problem) -> Iterator[str]:
     """Work in float64 on the problem's back end, in this thread, and yield its name."""
-    cache_xla_programs()
     backend = _backend_of(problem)
     with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0] if backend == "cpu" else None):
         yield choose_backend(backend).name

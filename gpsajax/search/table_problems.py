@@ -66,10 +66,9 @@ def classification_problem(
     objectives.require_own_loss_is_unset(options, "A classifier")
     table, observations = mixed(tables, options.seed)
     problem, linear, seeds = _problem(table, inputs, outputs, options, validation, _CLASS_OPERATORS)
-    # As in Schwarz's criterion, with two nodes for each gain.
-    nats = math.log(observations + 1) / 4
-    scale = observations * len(outputs) * (objectives.CLASS_OFFSET + 0.1)
-    penalty = min(max(nats / scale, 0.001 / len(outputs)), 0.04)
+    # A term is two nodes, and describing it takes a signal and a gain of the data's precision.
+    nats = (math.log(len(inputs)) + math.log(observations) / 2) / 2
+    penalty = min(max(2 * nats / observations, 0.001), 0.1) / len(outputs)
     islands = [
         Island(seeds, ("/", "tanh", "min", "max", "abs")),
         Island(linear, ("/", "tanh")),
@@ -80,7 +79,7 @@ def classification_problem(
         problem,
         objective=objectives.class_objective(observations),
         islands=islands,
-        parsimony=penalty,
+        parsimony=0.4 * penalty,
         final_parsimony=penalty,
     )
 

@@ -17,6 +17,7 @@ from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Learner, Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
+from gpsajax.search import compiling
 from gpsajax.search.recipe import padded
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack, unpack
@@ -26,6 +27,7 @@ BLOCKS = 8
 
 _BATCH = 40
 _DAMPINGS = np.array([1e-9, 1e-6, 1e-3, 1.0])
+_STRONGER_DAMPINGS = np.array([1e-4, 1e-1, 1e2, 1e5])  # On other losses, Gauss-Newton overshoots.
 
 PLAIN = dataclasses.replace(SQUARED, whitening=0.0)
 
@@ -89,7 +91,7 @@ def _blocks(windows: Windows) -> Windows:
     return blocks._replace(weights=blocks.weights * (block == np.arange(BLOCKS)[:, None, None]))
 
 
-_compiled = partial(jax.jit, static_argnums=(0, 1))
+_compiled = partial(compiling.jit, static_argnums=(0, 1))
 
 
 @_compiled
@@ -130,9 +132,10 @@ def _cross_validated(
     each = jax.vmap(linearise)(blocks)
     each = each._replace(loss=jnp.where(shares[:, None] > 0, each.loss, 0))
     left_out = jax.tree.map(lambda field: jnp.tensordot(others, field, 1), each)
+    dampings = _DAMPINGS if loss.function is SQUARED.function else _STRONGER_DAMPINGS
     by_tree = jax.vmap(trial_gains, (0, 0, 0, None))
     gains = jax.vmap(by_tree, (0, None, None, None), 2)(
-        left_out, trees.gains, free, jnp.asarray(_DAMPINGS)
+        left_out, trees.gains, free, jnp.asarray(dampings)
     )
     gains = gains.reshape(*trees.gains.shape, -1)
 

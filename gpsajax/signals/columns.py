@@ -126,6 +126,8 @@ def as_weights(weights: Any, rows: int) -> np.ndarray:
 
 
 def _as_matrix(values: Any) -> np.ndarray:
+    if hasattr(values, "toarray"):
+        raise DataError("The data is a sparse matrix, which is not supported. Give its .toarray().")
     try:
         array = np.asarray(values)
     except ValueError:

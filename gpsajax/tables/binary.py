@@ -31,7 +31,8 @@ def read_spreadsheet(content: bytes, source: str) -> Table:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+    sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
         raise DataError(f"{source} has no sheet with data. Give a table with at least one row.")
     text = io.StringIO()

@@ -196,16 +196,16 @@ def test_degenerate_tables_work_and_hold_nothing_out(x, y, wanted):
 
 def test_case_held_out():
     x = np.r_[RNG.uniform(-2, -0.5, 30), RNG.uniform(0.5, 2, 30)][:, None]
-    y = x[:, 0] ** 2 + 0.3 / x[:, 0] + RNG.normal(0, 0.3, 60)
+    y = x[:, 0] ** 2 + RNG.normal(0, 0.3, 60) + 1 / x[:, 0]
     check = RNG.uniform(-0.5, 0.5, (40, 1))
-    fitted = regressor(start="x0**2 + 0.3/x0").fit(x, y, validation=(check, check[:, 0] ** 2))
+    fitted = regressor(start="x0**2 + 1/x0").fit(x, y, validation=(check, check[:, 0] ** 2))
     model, front = fitted.model_, fitted.model_.front
     best_in_training = min(front, key=lambda entry: entry.training_error)
-    assert model.score(check, check**2)["rmse"] < 0.3 < best_in_training.held_out_error
+    assert model.score(check, check**2)["rmse"] < 1 < best_in_training.held_out_error
     for entry in front:
         rmse = fitted.pick(len(entry.formula)).model_.score(check, check**2)["rmse"]
         assert entry.held_out_error == pytest.approx(rmse, rel=1e-4)
-    again = regressor(start="x0**2 + 0.3/x0").fit(x, y, validation=(check, 0 * check[:, 0]))
+    again = regressor(start="x0**2 + 1/x0").fit(x, y, validation=(check, 0 * check[:, 0]))
     assert again.model_.front[-1].formula == front[-1].formula
 
 
