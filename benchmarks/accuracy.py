@@ -1,8 +1,9 @@
 """Test errors beside the peers': `python -m benchmarks.accuracy --data DIR`.
 
 DIR has a folder for each set, with train.csv and test.csv. A last column `y` makes it a dynamic
-system, `target` a table, and `symbol` a link. Each search is the plain command, with defaults.
-Without --data, it runs the generated systems.
+system, `target` a table, `label` a table of classes, and `symbol` a link; `i_out` and `q_out` make
+it an amplifier. Each search is the plain command, with defaults. Without --data, it runs the
+generated systems.
 """
 
 import argparse
@@ -23,8 +24,10 @@ from gpsajax.tables.files import read_table
 from gpsajax.trees.kinship import free_flags
 
 _TASKS = {"y": ("identify", "rmse"), "target": ("regress", "r2"), "symbol": ("equalise", "ber")}
+_TASKS |= {"label": ("classify", "accuracy"), "q_out": ("identify", "nmse_db")}
 # The rows that each published benchmark gives a model before it is scored.
 _WARMUPS = {"emps": 20, "dc_motor": 20, "hair_dryer": 20, "gas_furnace": 10, "pon_pam4": 65}
+_WARMUPS |= {"opendpd_dpa200": 20}
 _USUAL_WARMUP = 50
 
 Run = Callable[[int], Model]  # From a seed.
@@ -37,15 +40,19 @@ def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str,
         print(f"{folder.name}: skipped, as its last column is none of {', '.join(_TASKS)}")
         return
     command, figure = _TASKS[names[-1]]
-    training, test = (_recording(folder / name) for name in ("train.csv", "test.csv"))
-    warmup = 0 if command == "regress" else _WARMUPS.get(folder.name, _USUAL_WARMUP)
+    targets = names[-2 if names[-1] == "q_out" else -1 :]
+    training, test = (_recording(folder / name, targets) for name in ("train.csv", "test.csv"))
+    warmup = 0 if command in ("regress", "classify") else _WARMUPS.get(folder.name, _USUAL_WARMUP)
     seconds = options.seconds
 
     def ours(seed: int) -> Model:
-        return search(command, folder / "train.csv", "--seconds", seconds, "--seed", seed)[0]
+        flags = [f"--target={name}" for name in targets]
+        return search(command, folder / "train.csv", *flags, "--seconds", seconds, "--seed", seed)[
+            0
+        ]
 
     methods: dict[str, tuple[Run, int]] = {"gpsajax": (ours, options.seeds)}
-    if command == "identify":
+    if names[-1] == "y":
         methods["ARX"] = lambda _: peers.arx(training, warmup), 1
         methods["SysIdentPy"] = lambda _: peers.sysidentpy(training, warmup, seconds), 1
         methods["Operon"] = partial(peers.operon, training, warmup, seconds), options.seeds
@@ -59,7 +66,8 @@ def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str,
         taken = (time.monotonic() - started) / seeds
         scores = [peers.error(model, test, warmup, figure) for model in models]
         ranked = sorted(
-            scores, key=lambda s: np.inf if np.isnan(s) else -s if figure == "r2" else s
+            scores,
+            key=lambda s: np.inf if np.isnan(s) else -s if figure in ("r2", "accuracy") else s,
         )
         yield {
             "set": folder.name,
@@ -71,12 +79,13 @@ def measure_set(folder: Path, options: argparse.Namespace) -> Iterator[dict[str,
             "gains": float(np.median([free_flags(model.formula).sum() for model in models])),
             "seconds": taken,
             "each": scores,
+            "formulas": [model.equations(4) for model in models],
         }
 
 
-def _recording(path: Path) -> Recording:
+def _recording(path: Path, targets: list[str]) -> Recording:
     table = read_table(path)
-    return Recording(table.numbers(table.names[:-1]), table.numbers(table.names[-1:]))
+    return Recording(table.numbers(table.names[: -len(targets)]), table.numbers(targets))
 
 
 def main() -> None:
@@ -97,7 +106,7 @@ def main() -> None:
             () if options.sets and folder.name not in options.sets else measure_set(folder, options)
         ):
             line = (
-                "{set:19} {method:11} {figure:4} median {median:<10.4g} worst {worst:<10.4g} "
+                "{set:19} {method:11} {figure:8} median {median:<10.4g} worst {worst:<10.4g} "
                 "{nodes:3.0f} nodes {gains:3.0f} gains {seconds:3.0f} s"
             )
             print(json.dumps(row) if options.json else line.format(**row), flush=True)

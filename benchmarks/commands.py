@@ -1,21 +1,56 @@
 """Run the command line as a user would, and time it."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from gpsajax.model.file import load
 from gpsajax.model.model import Model
 
+PROGRAM = sys.executable, "-m", "gpsajax"
 
-def search(*arguments: object) -> tuple[Model, float]:
-    """A searching command's model, and the seconds that the whole command took."""
+
+class Cost(NamedTuple):
+    """Of a whole process."""
+
+    seconds: float
+    peak_mib: float
+
+
+def run(*command: object, cache: Path | None = None) -> Cost:
+    """Run a program to its end, with this cache of compiled code or else the user's."""
+    environment = os.environ | ({"GPSAJAX_CACHE_DIR": str(cache)} if cache else {})
+    words, started = list(map(str, command)), time.monotonic()
+    with tempfile.TemporaryFile("w+") as errors:
+        child = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=errors, env=environment)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        if child.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"{' '.join(words)} failed:\n{errors.read()}")
+    return Cost(time.monotonic() - started, usage.ru_maxrss / 1024)
+
+
+def search(*arguments: object) -> tuple[Model, Cost]:
+    """A searching command's model, and what the whole command took."""
     with tempfile.TemporaryDirectory() as folder:
-        out, started = Path(folder, "model.json"), time.monotonic()
-        command = [sys.executable, "-m", "gpsajax", *map(str, arguments), "--out", str(out)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
-        return load(out), time.monotonic() - started
+        out = Path(folder, "model.json")
+        cost = run(*PROGRAM, *arguments, "--out", out)
+        return load(out), cost
+
+
+def write_plant(path: Path, rows: int, seed: int = 0) -> Path:
+    """A CSV file of a noisy Wiener-Hammerstein system, with a spare input."""
+    import pyarrow as pa
+    import pyarrow.csv
+    from scipy.signal import lfilter
+
+    u, v, noise = np.random.default_rng(seed).normal(size=(3, rows))
+    y = lfilter([0.4, 0.2], [1, -0.5], np.tanh(lfilter([0.6], [1, -0.7], u))) + 0.01 * noise
+    pyarrow.csv.write_csv(pa.table({"u": u.round(6), "v": v.round(6), "y": y.round(6)}), path)
+    return path

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_dir
@@ -24,6 +25,11 @@ def cache_xla_programs() -> None:
     from jax.experimental.compilation_cache import compilation_cache
 
     if not jax.config.values["jax_compilation_cache_dir"] and (folder := cache_folder("xla")):
+        # JAX never rewrites an entry, not even the empty one of a process that was killed.
+        for entry in folder.iterdir():
+            with suppress(OSError):
+                if not entry.stat().st_size:
+                    entry.unlink()
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         compilation_cache.reset_cache()  # JAX decides once, at its first compilation.

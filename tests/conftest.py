@@ -28,9 +28,11 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    """Tests neither read nor fill the user's cache."""
-    os.environ.setdefault("GPSAJAX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+def own_cache(tmp_path_factory, worker_id):
+    """Tests neither read nor fill the user's cache. The workers share one."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+    os.environ.setdefault("GPSAJAX_CACHE_DIR", str(folder / "cache"))
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from gpsajax.model.model import Model
     from gpsajax.tables.table import Table
 
+_ROWS_AT_A_TIME = 1 << 16
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 AnyModel = Annotated[str, Argument(metavar="MODEL", help="A model file, or a formula.")]
 _DATA = Argument(metavar="DATA", help="A table with the model's columns; - is standard input.")
@@ -67,15 +69,11 @@ def predict(
         predicted = loaded.stream(known[0], known[1] or None).step(steps or inputs)
     else:
         predicted = _aligned(loaded, table, inputs, warmup, horizon)
-    names, rows = list(loaded.outputs), predicted.tolist()
-    if loaded.classes:
-        rows = [[_inert(label_text(label))] for (label,) in rows]
+    names, columns = list(loaded.outputs), list(predicted.T)
     if probabilities:
         names = [*(f"P({label_text(label)})" for label in loaded.classes), *names]
-        rows = [
-            [*p, *row] for p, row in zip(loaded.probabilities(inputs).tolist(), rows, strict=True)
-        ]
-    csv.writer(sys.stdout, lineterminator="\n").writerows([list(map(_inert, names)), *rows])
+        columns = [*loaded.probabilities(inputs).T, *columns]
+    _write_csv(names, columns)
 
 
 def score(
@@ -216,6 +214,15 @@ def _aligned(
     if warmup > 0:
         print(f"The first {warmup} row(s) are the warm-up, as measured.", file=sys.stderr)
     return model.predict(inputs, measured, warmup=warmup, horizon=horizon)
+
+
+def _write_csv(names: list[str], columns: list["np.ndarray"]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_inert, names))
+    for start in range(0, len(columns[0]), _ROWS_AT_A_TIME):
+        parts = [column[start : start + _ROWS_AT_A_TIME] for column in columns]
+        cells = [map(_inert, p.tolist()) if p.dtype.kind == "U" else p.tolist() for p in parts]
+        writer.writerows(zip(*cells, strict=True))
 
 
 def _inert(text: str) -> str:

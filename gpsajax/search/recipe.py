@@ -65,7 +65,7 @@ def loss_of(problem: Problem, whitening: float = 0.0) -> Loss:
 def learner_for(problem: Problem, iterations: int, tolerance: float) -> Learner:
     """Least squares, unless the loss leaves only gradient descent."""
     if problem.objective.needs_gradients:
-        return Descent(2 * iterations)
+        return Descent(min(2 * iterations, 200))
     return LeastSquares(iterations, tolerance)
 
 

@@ -47,12 +47,13 @@ def read_table(path: Path) -> Table:
 
 def _content(path: Path, source: str) -> bytes:
     try:
-        is_too_large = path.is_file() and path.stat().st_size > MAX_BYTES
+        size = path.stat().st_size if path.is_file() else 0
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = b"" if is_too_large else file.read(MAX_BYTES + 1)
+            # A pipe's size is unknown, so it is read only up to the limit.
+            content = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)
     except OSError as error:
         raise DataError(f"{source} cannot be read: {error.strerror}.") from None
-    if is_too_large or len(content) > MAX_BYTES:
+    if max(size, len(content)) > MAX_BYTES:
         raise DataError(f"{source} is larger than the limit, 2 GiB. Give a part of it.")
     return content
 

@@ -23,7 +23,7 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg)\b:?", re.IGN
 def decoded(content: bytes, source: str) -> str:
     """A file's text, with one kind of line end."""
     text = ftfy.guess_bytes(content)[0].removeprefix("\ufeff")
-    if "\0" in text:
+    if "\0" in text or re.match(r'\s*(\[\s*)?\{\s*"|\s*<[?!h]', text):  # Binary, JSON or markup.
         raise DataError(f"{source} is not a table in a known format. Save it as UTF-8 CSV.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -127,9 +127,10 @@ def _cells(body: str, separator: str, width: int, source: str) -> tuple[list[Any
     is_row = _is_filled(cells[0])
     for column in cells[1:]:
         is_row = pc.or_(is_row, _is_filled(column))
-    if re.search("[#%/]", body):
+    if any(mark in body for mark in "#%/"):
         is_row = pc.and_not(is_row, pc.match_substring_regex(cells[0], COMMENT))
-    _refuse_lost_rows(cells, source)
+    if '"' in body:
+        _refuse_lost_rows(cells, source)
     # In a lone column, an empty line is a missing value.
     if width == 1 or (kept := pc.sum(is_row).as_py()) == len(is_row):
         return cells, len(skipped)

@@ -216,7 +216,7 @@ def test_doctor_names_the_back_end_and_why():
         ),
         ("identify 0.csv --input level", "both an input and a target"),
         ("identify none.csv", "none.csv cannot be read"),
-        ("identify m.json", "no rows"),
+        ("identify m.json", "not a table"),
         ("identify 0.csv --operators +,cosh", "no operator 'cosh'"),
         ("identify 0.csv --scheme baldwin", "no scheme 'baldwin'"),
         ("identify 0.csv --backend tpu", "no backend 'tpu'"),

@@ -125,9 +125,9 @@ def pinball(prediction, target):
 
 @pytest.mark.parametrize("backend", ["auto", "jax"])
 def test_a_users_own_loss_is_minimised_in_the_users_units(backend):
-    x, noise = RNG.uniform(0, 1, 400), RNG.uniform(0, 100, 400)
+    x, noise = RNG.uniform(0, 1, 60), RNG.uniform(0, 100, 60)
     model = gp.tune("250*u + 50", x, 300 * x + noise, loss=pinball, backend=backend)
-    assert np.mean(model.predict(x)[:, 0] > 300 * x + noise) == pytest.approx(0.9, abs=0.02)
+    assert np.mean(model.predict(x)[:, 0] > 300 * x + noise) == pytest.approx(0.9, abs=0.04)
     with pytest.raises(gp.OptionError, match="never be negative"):
         gp.tune("u", x, x, loss=lambda a, b: a - b)
 

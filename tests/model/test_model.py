@@ -85,7 +85,10 @@ def test_case_old_file(task):
     folder = Path(__file__).with_name("format_1")
     model, data = gp.load(folder / f"{task}.json"), pd.read_csv(folder / f"{task}.csv")
     assert (model.task, bool(model.front), bool(model.provenance)) == (task, True, True)
-    assert model.predict(data)[:, 0].tolist() == pytest.approx(data["predicted"].tolist(), rel=1e-9)
+    assert model.predict(data)[:, 0].tolist() == [
+        value if task == "classify" else pytest.approx(value, rel=1e-9)
+        for value in data["predicted"]
+    ]
 
 
 def test_a_saved_model_loads_equal(tmp_path):
