@@ -63,8 +63,8 @@ def identification_problem(
     warmup = max(vocabulary.input_lags, vocabulary.output_lags, settling)
     if shortest < warmup + 2:
         raise DataError(
-            f"A recording has only {shortest} sample(s), and lags up to {warmup} need {warmup + 2}. "
-            "Give more rows, or lower --lags."
+            f"A recording has only {shortest} sample(s), and lags up to {warmup} need "
+            f"{warmup + 2}. Give more rows, or lower --lags."
         )
     default_nodes = min(_NODES_FOR_EACH_OUTPUT * len(outputs), MAX_NODES // 2)
     max_nodes = problems.size_limit(options, default_nodes, starts, len(outputs))

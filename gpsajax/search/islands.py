@@ -134,7 +134,7 @@ class Islands:
             self.generation,
             self.evaluations,
             budget.elapsed,
-            float(everyone.losses.min()),
+            float(min(np.asarray(state.front.losses).min() for state in self.states)),
             float(np.median(everyone.losses)),
             float(everyone.fab.mean()),
             float(np.count_nonzero(everyone.trees.ops) / len(everyone.losses)),

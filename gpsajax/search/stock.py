@@ -44,6 +44,11 @@ def biquad(signal: Formula, radius: float, angle: float, *, is_neutral: bool = F
     return (Node("biquad", gain), *(Node("k", c) for c in (*zeros, *poles)), *signal)
 
 
+def damper(signal: Formula) -> Formula:
+    """1 / (1 + signal), the core of most rational laws."""
+    return (Node("/"), *number(1), Node("+"), *number(1), *signal)
+
+
 def factors(problem: Problem) -> Weighted:
     """Leaves, and simple functions of the likeliest ones."""
     sample = joined(problem.pieces).rows(0, 4096)
@@ -91,6 +96,7 @@ def wrappers(problem: Problem) -> Weighted:
     plain = [
         name for name in problem.vocabulary.functions if _is_plain(name) and name not in FILTERS
     ]
+    likeliest = [leaf for leaf, _ in sorted(problem.leaves, key=lambda p: -p[1])[:16]]
     groups: list[tuple[list[Formula], float]] = [
         ([(Node("tanh", 1 / slope), *number(slope)) for slope in (0.15, 0.5, 1.0)], 0.15),
         ([(Node("tanh", 3.0), Node("+"), *number(c), *number(0.35)) for c in (-0.3, 0.3)], 0.1),
@@ -99,13 +105,8 @@ def wrappers(problem: Problem) -> Weighted:
             0.15,
         ),
         ([(Node(name, n=PRIMITIVES[name].variants.start), *_HOLE) for name in plain], 0.1),
-        (
-            [
-                (Node("*"), *leaf, *_HOLE)
-                for leaf, _ in sorted(problem.leaves, key=lambda p: -p[1])[:16]
-            ],
-            0.05,
-        ),
+        ([(Node("*"), *leaf, *_HOLE) for leaf in likeliest], 0.05),
+        ([(Node("*"), *damper((Node("square", 0.1), *x)), *_HOLE) for x in likeliest[:6]], 0.06),
         ([lowpass(_HOLE, rate) for rate in (0.95, 0.6, min(2 / problem.time_scale, 0.3))], 0.15),
         ([biquad(_HOLE, r, angle, is_neutral=True) for r in (0.6, 0.9) for angle in angles], 0.3),
     ]
@@ -152,8 +153,11 @@ def _curves(
         elif name in ("min", "max"):
             for limit in np.quantile(values, [0.2, 0.5, 0.8]):
                 yield scaled((Node(name), *number(limit), *signal), 1 / spread), 0.25
-        elif name == "/" and is_positive:
-            yield (Node("/"), *number(1), *signal), 0.5
+        elif name == "/":
+            yield damper((Node("square"), *standard)), 0.3
+            if is_positive:
+                yield (Node("/"), *number(1), *signal), 0.5
+                yield damper(scaled(signal, 1 / values.mean())), 0.3
         elif name in ("sqrt", "log"):
             yield (
                 (Node(name), *(signal if is_positive else (Node("abs"), *signal))),

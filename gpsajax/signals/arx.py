@@ -36,7 +36,11 @@ def arx_models(
             [[0, *(k + 1 for k, order in enumerate(orders) if order <= limits[k])]] * len(outputs)
         )
     formulas = dict.fromkeys(
-        tuple(node for output in outputs for node in problem.fit(chosen[output], output))
+        tuple(
+            node
+            for output in outputs
+            for node in problem.fit(problem.needed(chosen[output], output), output)
+        )
         for chosen in subsets
     )
     return sorted(formulas, key=lambda f: (_error(f, recordings, warmup, runs_free), len(f)))
@@ -74,4 +78,6 @@ def _error(
             float((r.row_weights[warmup:] @ (predicted(r) - r.targets)[warmup:] ** 2).sum())
             for r in recordings
         )
-    return error if np.isfinite(error) else np.inf
+    # Among exact models, size alone should decide.
+    rounding = 1e-26 * sum(float(np.sum(r.targets**2)) for r in recordings)
+    return max(error, rounding) if np.isfinite(error) else np.inf

@@ -82,6 +82,11 @@ class LeastSquares:
         """The sum of these terms that best gives the target."""
         return weighted_sum([self.terms[k] for k in subset], self.solve(subset, target)[0])
 
+    def needed(self, subset: Sequence[int], target: int = 0) -> list[int]:
+        """Those of the terms whose part in their fit is more than rounding; at least one."""
+        parts = np.abs(self.solve(subset, target)[0]) * self._norms[list(subset)]
+        return [k for k, part in zip(subset, parts, strict=True) if part >= 1e-12 * parts.max()]
+
     def unexplained(self, count: int) -> np.ndarray:
         """Columns with the terms' inner products, after the first `count` are fitted out."""
         return self._columns[count:]

@@ -1,5 +1,6 @@
 """Choose the columns and the rows of tables on which a model is to be fitted."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,10 +11,12 @@ from gpsajax.errors import DataError, OptionError
 from gpsajax.signals.columns import PARTS
 from gpsajax.signals.dataset import Part
 from gpsajax.tables import clocks
+from gpsajax.tables.spellings import is_number
 from gpsajax.tables.table import Table, is_bad
 
 _MOST_DEFAULT_CATEGORIES, _ROWS_FOR_EACH_CATEGORY = 20, 5
 _SHORTEST_FRAGMENT = 40
+_AMOUNT = re.compile(r"\W{0,3}\d[\d.,]{0,20}\D{0,6}")  # Such as 5%, (1.5) or 3 kg.
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def select(
     if both := [name for name in selection.names if selection.names.count(name) > 1]:
         role = "the weight and another column" if both[0] == weight else "an input and a target"
         raise OptionError(f"{both[0]!r} is both {role}. Give it as only one.")
+    if not is_given and task != "classify" and table.is_text(targets[-1]):
+        raise DataError(f"The last column, {last!r}, holds text. Name the target with --target.")
     may_be_text = [] if has_time else [*selection.inputs, *targets * (task == "classify")]
     return Selection(selection.inputs, targets, weight, list(filter(table.is_text, may_be_text)))
 
@@ -88,6 +93,14 @@ def _default_inputs(
         return 1 < len(set(cells)) <= most and not is_bad(cells).mean() > 0.5
 
     usable = list(filter(is_usable, names))
+    for name in (name for name in names if name not in usable):
+        cells = table.sample(name)
+        amounts = [cell for cell in cells if _AMOUNT.fullmatch(cell) and not is_number(cell)]
+        if 2 * len(amounts) > len(cells):
+            table.notes.append(
+                f"{table.source}: {name!r} is not used, as it holds text such as {amounts[0]!r}. "
+                "To use it, save it as plain numbers."
+            )
     inputs = [
         name
         for name in usable

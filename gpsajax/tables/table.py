@@ -56,9 +56,13 @@ class Table:
         )
         return list(dict.fromkeys(name for group in chosen for name in group))
 
+    def sample(self, name: str) -> list[str]:
+        """Cells from all along a column, if they are stored as text."""
+        return _sample(self._column(name))
+
     def is_text(self, name: str) -> bool:
         """Whether most of the column's filled cells are something other than numbers."""
-        filled = [cell for cell in _sample(self._column(name)) if cell.lower() not in _MISSING]
+        filled = [cell for cell in self.sample(name) if cell.lower() not in _MISSING]
         return 2 * sum(map(spellings.is_number, filled)) < len(filled)
 
     def text(self, name: str) -> np.ndarray:
@@ -120,7 +124,7 @@ class Table:
 
     def _mark(self, name: str) -> str:
         """The decimal mark that the column's cells prove or, failing that, the other columns'."""
-        sample = _sample(self._column(name))
+        sample = self.sample(name)
         if votes := Counter(spellings.proven_marks(sample)):
             return votes.most_common(1)[0][0]
         doubtful = next((c for c in sample if re.search("[.,]", c) and spellings.is_number(c)), "")

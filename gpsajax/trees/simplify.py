@@ -79,6 +79,10 @@ def _operation(node: Node, children: list[Terms]) -> Terms:
         return _times(children[0], numbers[1] if node.kind == "*" else 1 / numbers[1])
     if node.kind in ("*", "/") and numbers[1] != 0:
         (left, above), (right, below) = map(_factored, children)
+        if node.kind == "*" and _is_reciprocal(left) and not _pushes((*left, *right)):
+            left, right = right, left
+        if node.kind == "*" and _is_reciprocal(right):
+            return [((Node("/"), *left, *right[2:]), above * below * right[1].gain)]
         if below:
             return [((node, *left, *right), above * below if node.kind == "*" else above / below)]
     if node.kind in _FACTOR_RULES:
@@ -89,6 +93,10 @@ def _operation(node: Node, children: list[Terms]) -> Terms:
         coefficients = [_tree(child)[0] for child in children[:-1]]
         return [((node, *coefficients, *operand), float(_FACTOR_RULES[node.kind](factor)))]
     return [((node, *(below for child in children for below in _tree(child))), 1.0)]
+
+
+def _is_reciprocal(tree: Formula) -> bool:
+    return tree[0].kind == "/" and tree[1].kind == "1"
 
 
 def _pushes(tree: Formula) -> bool:

@@ -52,6 +52,14 @@ def test_only_a_classifier_takes_categories_unasked(table_of):
     assert select(table, "regress", ["colour"], ["u"]).texts == ["colour"]
 
 
+def test_amounts_that_are_text_are_left_out_with_a_note(table_of):
+    table = table_of(load=[f"{k}%" for k in ROWS], u=U, y=Y)
+    assert select(table, "regress", None, None).inputs == ["u"]
+    assert "'load' is not used, as it holds text such as '0%'" in table.notes[0]
+    with pytest.raises(gp.DataError, match="Name the target"):
+        select(table_of(y=Y, remark=["ok"] * 250), "regress", None, None)
+
+
 def test_half_of_a_qam_symbol_is_never_taken_for_a_received_signal(table_of):
     table = table_of(ri=U, rq=Y, si=np.sign(U), sq=np.sign(Y))
     assert select(table, "equalise", None, None).targets == ["si", "sq"]

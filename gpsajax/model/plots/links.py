@@ -25,7 +25,10 @@ def draw_symbols(figure: Any, scene: Scene) -> None:
     scored = slice(scene.first_row, data.samples - model.delay)
     places = alphabets.places_of(data.targets, model.alphabet)[scored]
     symbols = places @ (len(model.alphabet) + 1) ** np.arange(places.shape[1])
-    sides = {"Received": data.inputs[scored], "Equalised": model.values(data.inputs)[scored]}
+    # The channel may be late, so the received samples are those most like the symbols.
+    late = [data.inputs[lag:][scored] for lag in range(model.delay + 1)]
+    received = max(late, key=lambda rows: np.abs((places - places.mean()).T @ rows).sum())
+    sides = {"Received": received, "Equalised": model.values(data.inputs)[scored]}
     for axes, (title, values) in zip(figure.subplots(1, 2), sides.items(), strict=True):
         axes.set_title(f"{title}, by the symbol sent")
         groups = [values[symbols == symbol] for symbol in np.unique(symbols)]
