@@ -112,7 +112,7 @@ def identification_problem(
     )
     leaves = [(term, _lag_weight(term[-1], late)) for term in (*terms, *envelopes)]
     # A slow system's samples repeat each other, so each is weaker evidence.
-    evidence = max(20, 3 * time_scale * (not horizon))
+    evidence = max(25, 3 * time_scale * (not horizon))
     scored = sum(int(np.count_nonzero(recording.row_weights)) for recording in training)
     return Problem(
         options,
@@ -128,7 +128,7 @@ def identification_problem(
         [scaling.to_search_units(start) for start in starts],
         islands,
         leaves,
-        *problems.size_penalties(scored, evidence, (0.01, 0.06), (0.005, 0.1)),
+        *problems.size_penalties(scored, evidence, (0.01, 0.06), (0.005, 0.15)),
         time_scale,
         horizon,
     )
