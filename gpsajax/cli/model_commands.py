@@ -1,6 +1,5 @@
 """The commands that use a saved model. Only a Bode plot loads JAX."""
 
-import csv
 import io
 import json
 import sys
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
 
     from gpsajax.model.model import Model
     from gpsajax.tables.table import Table
-
-_ROWS_AT_A_TIME = 1 << 16
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 AnyModel = Annotated[str, Argument(metavar="MODEL", help="A model file, or a formula.")]
@@ -54,6 +51,7 @@ def predict(
     """Write a model's predictions as CSV, one row for each row of the data."""
     from gpsajax.cli import reading
     from gpsajax.signals.columns import label_text
+    from gpsajax.tables.writing import write_csv
 
     table, *before = reading.read_tables([data, past])
     loaded = _picked(reading.model_from(model, table, target, "y"), nodes)
@@ -73,7 +71,7 @@ def predict(
     if probabilities:
         names = [*(f"P({label_text(label)})" for label in loaded.classes), *names]
         columns = [*loaded.probabilities(inputs).T, *columns]
-    _write_csv(names, columns)
+    write_csv(names, columns, sys.stdout)
 
 
 def score(
@@ -214,21 +212,6 @@ def _aligned(
     if warmup > 0:
         print(f"The first {warmup} row(s) are the warm-up, as measured.", file=sys.stderr)
     return model.predict(inputs, measured, warmup=warmup, horizon=horizon)
-
-
-def _write_csv(names: list[str], columns: list["np.ndarray"]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_inert, names))
-    for start in range(0, len(columns[0]), _ROWS_AT_A_TIME):
-        parts = [column[start : start + _ROWS_AT_A_TIME] for column in columns]
-        cells = [map(_inert, p.tolist()) if p.dtype.kind == "U" else p.tolist() for p in parts]
-        writer.writerows(zip(*cells, strict=True))
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. A sign or a number is harmless."""
-    is_harmless = len(text) < 2 or text[1:].replace(".", "", 1).isdigit()
-    return "'" * (text.startswith(tuple("=+-@\t\r")) and not is_harmless) + text
 
 
 def _plain(value: Any) -> str:
