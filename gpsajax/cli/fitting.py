@@ -87,8 +87,7 @@ def tune(
     reports.print_formula(found)
     horizon = tuning.horizon_of(given, options)
     reports.print_scores({"as given": given, "tuned": found}, data, horizon)
-    if found.provenance and not found.provenance.is_refitted:
-        print(f"Stopped by {found.provenance.stopped_by}: the gains are unchanged.")
+    reports.print_provenance(found)
 
 
 def _fit(

@@ -79,12 +79,13 @@ def checked_sample_time(table: Table, unused: list[str]) -> float | None:
         return None
     if note := clocks.unevenness(*clock):
         table.notes.append(f"{table.source}: {note}")
-    return clocks.sample_time(*clock)
+    return clocks.sample_time(clock[1])
 
 
 def is_model_file(text: str) -> bool:
     """Whether an argument names a file, and is not a formula."""
-    return text.endswith(".json") or os.path.exists(text)  # noqa: PTH110 (any text may be asked)
+    # Unlike Path's, these take any text, however long.
+    return text.endswith(".json") or (os.path.exists(text) and not os.path.isdir(text))  # noqa: PTH110, PTH112
 
 
 def model_from(

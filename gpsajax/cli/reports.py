@@ -114,7 +114,12 @@ def print_provenance(model: Model) -> None:
     """How the search ended."""
     if not (search := model.provenance):
         return
-    if not search.evaluations and search.is_refitted and search.backend != "none":
+    if not search.evaluations and not search.is_refitted:
+        print(
+            f"Stopped by {search.stopped_by} before any tuning: the gains are as they were given."
+        )
+        return
+    if not search.evaluations and search.backend != "none":
         print(f"Tuned in {search.seconds:.1f} s (back end {search.backend}).")
         return
     if not search.evaluations:

@@ -47,6 +47,9 @@ class SearchFlags:
         str | None,
         Option(metavar="NAME", help="lamarckian, darwinian, darwinian-ones, rgnl or ngnl."),
     ] = None
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="Where a scheme's annealing starts. Default: 0.01.")
+    ] = None
     operators: Annotated[
         str | None, Option(metavar="LIST", help="The functions to use, such as '+,*,tanh'.")
     ] = None
@@ -92,6 +95,7 @@ class SearchFlags:
             max_nodes=self.max_nodes,
             population=self.population,
             scheme=self.scheme and self.scheme.lower(),
+            temperature=self.temperature,
             operators=operator_names(self.operators),
             lags=self.lags,
             start=tuple(text for text in self.start or () if text not in files),

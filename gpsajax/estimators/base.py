@@ -44,6 +44,7 @@ class Searcher(BaseEstimator):
     max_nodes: int | None = None
     population: int | None = None
     scheme: str | None = None
+    temperature: float | None = None
     operators: str | Sequence[str | Callable[..., Any]] | None = None
     start: str | Sequence[str] | None = None
     backend: str = "auto"
@@ -122,6 +123,7 @@ class Searcher(BaseEstimator):
             max_nodes=self.max_nodes,
             population=self.population,
             scheme=self.scheme,
+            temperature=self.temperature,
             operators=self._operator_names(),
             start=tuple(map(str, starts)),
             backend=self.backend,

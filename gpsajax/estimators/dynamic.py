@@ -27,7 +27,7 @@ class _Dynamic(Searcher):
         tags.target_tags.required = True
         return tags
 
-    def step(self, X: Any = 1, y: Any = None) -> np.ndarray:
+    def step(self, X: Any = None, y: Any = None) -> np.ndarray:
         """The outputs for the next sample or samples of a stream, whose state is kept.
 
         A dynamic model's first rows, as many as `y` has, are a warm-up. An equaliser's decisions

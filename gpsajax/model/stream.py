@@ -1,10 +1,11 @@
 """Run a model on samples as they arrive."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpsajax.errors import OptionError
+from gpsajax.errors import DataError, OptionError
 from gpsajax.model import prediction
 from gpsajax.model.simulation import simulator_of
 
@@ -30,14 +31,16 @@ class Stream:
         x, y = (np.pad(side, ((rows - len(side), 0), (0, 0))) for side in (x, y))
         simulator_of(model.formula).run(self.state, x, y[: 0 if past_outputs is None else rows])
 
-    def step(self, inputs: Any = 1, measured: Any = None) -> np.ndarray:
+    def step(self, inputs: Any = None, measured: Any = None) -> np.ndarray:
         """The outputs `[rows, outputs]` for one sample or for many.
 
-        A model with no input takes a count. The first rows, as many as `measured` has, are a
-        warm-up that copies them.
+        A model with no input takes a count, by default 1. The first rows, as many as `measured`
+        has, are a warm-up that copies them.
         """
         model = self.model
-        x = prediction.signals_from(model, _as_rows(inputs, len(model.inputs)))
+        if inputs is None and model.inputs:
+            raise DataError(f"A step needs the inputs {list(model.inputs)}.")
+        x = prediction.signals_from(model, 1 if inputs is None else _as_rows(inputs, model.inputs))
         state = self.state.copy()  # So that an error leaves the stream as it was.
         values = simulator_of(model.formula).run(state, x, self._measured(measured), self.rows)
         self.state, self.rows = state, self.rows + len(x)
@@ -49,15 +52,16 @@ class Stream:
             return np.empty((0, len(model.results)))
         if model.task != "identify":
             raise OptionError("Only a dynamic model reads measured outputs. Leave them out.")
-        return prediction.outputs_from(model, _as_rows(outputs, len(model.outputs)))
+        return prediction.outputs_from(model, _as_rows(outputs, model.outputs))
 
 
-def _as_rows(values: Any, columns: int) -> Any:
+def _as_rows(values: Any, names: Sequence[str]) -> Any:
     """A lone number is one sample, and so is a flat list if the model has several columns."""
-    if not columns or hasattr(values, "columns"):
+    if not names or hasattr(values, "columns"):
         return values
-    if hasattr(values, "keys") and not hasattr(values, "index"):
-        return {name: np.atleast_1d(values[name]) for name in values}
+    # A dictionary, or one row of a data frame.
+    if isinstance(values, Mapping) or (hasattr(values, "keys") and names[0] in values):
+        return {name: np.atleast_1d(value) for name, value in values.items()}
     array = np.asarray(values)
-    width = columns // (1 + np.iscomplexobj(array))
+    width = len(names) // (1 + np.iscomplexobj(array))
     return array.reshape(1, -1) if array.ndim == 0 or (array.ndim == 1 and width > 1) else array

@@ -6,12 +6,10 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 
-import scipy.linalg  # noqa: F401 (XLA uses its LAPACK, which must be loaded to be limited)
-from threadpoolctl import threadpool_limits
-
 from gpsajax.cache import cache_xla_programs
 from gpsajax.model.model import Model
 from gpsajax.search import checkpoint, recipe
+from gpsajax.search.blas import one_blas_thread
 from gpsajax.search.budget import Budget
 from gpsajax.search.choice import Judge
 from gpsajax.search.islands import Islands
@@ -31,19 +29,18 @@ def evolve_model(
     problem: Problem,
     budget: Budget,
     listener: Listener,
-    journal: Journal | None = None,
-    publish: Callable[[Model], None] = lambda _: None,
+    journal: Journal,
+    publish: Callable[[Model], None],
 ) -> Model:
     """Search, and choose among what was found. Meanwhile `publish` gets the best model so far."""
     cache_xla_programs()
     with (
         recipe.precise_on(problem) as backend,
-        # After each small solve, OpenBLAS's threads would spin on the cores that evaluation needs.
-        threadpool_limits(1, "blas"),
+        one_blas_thread(),
         ThreadPoolExecutor(1) as beside,
         ThreadPoolExecutor(len(problem.islands)) as threads,
     ):
-        run = _Run(problem, budget, journal or Journal(problem, budget), backend, publish)
+        run = _Run(problem, budget, journal, backend, publish)
         rehearsal = beside.submit(run.rehearse)
         reason = run.evolve(listener, threads)
         finalists = run.review(reason)
@@ -121,7 +118,7 @@ class _Run:
         ):
             finalists.pop()
         model = self._stamped(self._judge.choose(finalists), reason)
-        self._save(model, is_finished=not budget.interrupted.is_set())
+        self._save(model, is_finished=self._stage >= 1)
         return model
 
     def review(self, reason: str = "") -> list[Finalist]:

@@ -56,9 +56,7 @@ def identification_problem(
     vocabulary = problems.vocabulary_for(options, default, starts)
     has_states = any(PRIMITIVES[name].states for name in vocabulary.functions)
     if has_states and (horizon or 0) > 1:
-        raise OptionError(
-            "Filters and delays need a long run to settle. Give --horizon 1, or none."
-        )
+        raise OptionError("Filters and delays cannot settle in short runs. Give --horizon 1.")
     settling = min(_WARMUP, shortest // 20) * (not horizon)
     warmup = max(vocabulary.input_lags, vocabulary.output_lags, settling)
     if shortest < warmup + 2:
@@ -105,10 +103,8 @@ def identification_problem(
         ]
         islands.append(Island(usable(blocks, vocabulary, max_nodes), ("y",)))
     pieces = search_pieces(training, warmup, 1 if horizon else time_scale)
-    manner = (
-        "free-run {}"
-        if not horizon
-        else "{} " + f"{'1 to ' * (horizon > 1)}{horizon} step(s) ahead"
+    manner = {None: "free-run {}", 1: "{} 1 step ahead"}.get(
+        horizon, f"{{}} 1 to {horizon} steps ahead"
     )
     leaves = [(term, _lag_weight(term[-1], late)) for term in (*terms, *envelopes)]
     # A slow system's samples repeat each other, so each is weaker evidence.
@@ -156,8 +152,10 @@ def _lags(
     if limit is None:
         return [range(first, first + span + 1) for first in firsts], late, span
     if limit <= 2 * _LAGS:
-        return [range(limit + 1)] * len(late), late, span
-    return [range(first, min(first + 2 * _LAGS, limit) + 1) for first in firsts], late, span
+        return [range(limit + 1)] * len(late), late, limit
+    # With no input, all the leaves can go to past outputs, as a long season needs.
+    output_lags = 2 * _LAGS if inputs else min(limit, 2 * _MOST_LEAVES // outputs)
+    return [range(first, min(first + 2 * _LAGS, limit) + 1) for first in firsts], late, output_lags
 
 
 def _lag_weight(leaf: Node, late: Sequence[int]) -> float:

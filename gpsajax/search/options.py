@@ -48,6 +48,7 @@ class SearchOptions:
     backend: str = "auto"
     loss: str | Callable[[Any, Any], Any] = "squared"  # A function takes prediction and target.
     huber_delta: float | None = None
+    temperature: float | None = None  # At which a scheme's annealing starts.
     feedback: bool = True
     horizon: int | None = None  # Fit so many steps ahead, and not the free run.
     checkpoint: Path | None = None
@@ -64,7 +65,7 @@ class SearchOptions:
                     f"{_flag(name)} must be a whole number from {least} to {most}, not {value!r}."
                 )
             object.__setattr__(self, name, int(value))  # type: ignore[call-overload]
-        for name in ("seconds", "huber_delta"):
+        for name in ("seconds", "huber_delta", "temperature"):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise OptionError(f"{_flag(name)} must be a number above 0, not {value!r}.")
@@ -75,6 +76,8 @@ class SearchOptions:
                 raise OptionError(f"There is no {name} {value!r}. Use one of: {', '.join(known)}.")
         if self.huber_delta is not None and self.loss != "huber":
             raise OptionError("--huber-delta belongs to the Huber loss. Give --loss huber too.")
+        if self.temperature is not None and not self.scheme:
+            raise OptionError("Only the papers' schemes anneal. Give --temperature a --scheme too.")
         if self.operators is not None:
             Vocabulary(self.operators)
 

@@ -95,7 +95,8 @@ def evolutions(problem: Problem, backend: str) -> list[Evolution]:
         backend=backend,
     )
     if options.scheme:
-        learner = Annealing(fast_schedule(100, temperature=0.01, scale=0.3), chains=8)
+        schedule = fast_schedule(100, temperature=options.temperature or 0.01, scale=0.3)
+        learner = Annealing(schedule, chains=8)
         population = options.population or (64 if on_cpu else 4096)
         require_room(population, problem.max_nodes, len(problem.islands), has_matrices=False)
         common = dataclasses.replace(

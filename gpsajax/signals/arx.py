@@ -32,9 +32,10 @@ def arx_models(
     for highest in sorted(set(orders)):
         # An input's order counts from its lag 0, and an output's from its lag 1.
         limits = [highest + (leaf[0].kind == "x") for leaf in leaves]
-        subsets.append(
-            [[0, *(k + 1 for k, order in enumerate(orders) if order <= limits[k])]] * len(outputs)
-        )
+        full = [0, *(k + 1 for k, order in enumerate(orders) if order <= limits[k])]
+        if len(full) > 2 * most_terms + 50:
+            break
+        subsets.append([full] * len(outputs))
     formulas = dict.fromkeys(
         tuple(
             node

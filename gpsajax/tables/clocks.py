@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpsajax.errors import DataError
 from gpsajax.tables.table import Table
 
-_TIME = re.compile(r"(time(_?stamp)?|date(_?time)?|epoch|zeit|t|sec(ond)?s?)(?![a-z0-9])", re.I)
+_UNIT = r" ?([(\[/].*|_(s|ms|us|ns|sec|min|h))?$"
+_TIME = re.compile(r"(time([ _]?stamp)?|date([ _]?time)?|epoch|zeit|seconds)" + _UNIT, re.I)
+_T = re.compile("t" + _UNIT)  # T is more often a temperature.
 _COUNTER = re.compile(r"(unnamed: ?\d+|index|idx|id|row|sample|no|nr|#|.*[ _]id)\.?$", re.I)
-_EPOCH = 3e8  # Seconds since 1970 passed this in 1979.
+_EPOCHS = 1e9, 1e12, 1e15, 1e18  # Times since 1970 are 1.2 to 2.2 times one of these.
 
 
 def is_bookkeeping(table: Table, name: str, *, has_time: bool) -> bool:
@@ -25,41 +28,44 @@ def is_bookkeeping(table: Table, name: str, *, has_time: bool) -> bool:
     steps = np.diff(values)
     if len(steps) < 2:
         return False
-    rises = bool(np.mean(steps >= 0) > 0.99 and values[-1] > values[0])
     if _COUNTER.match(name) and len(np.unique(values)) == len(values):
         return not (values % 1).any()
-    if rises and _TIME.match(name) and (has_time or name.lower() != "t"):
-        return True
+    rises = bool(np.mean(steps > 0) > 0.9)
     if has_time:
         usual = np.median(steps)
-        return bool(steps.min() > 0 and np.mean(np.abs(steps - usual) < 0.5 * usual) > 0.9)
-    return bool((values[0] in (0, 1) and (steps == 1).all()) or (rises and values[0] > _EPOCH))
+        is_even = steps.min() > 0 and np.mean(np.abs(steps - usual) < 0.5 * usual) > 0.9
+        return bool(is_even or _TIME.match(name) or (rises and _T.match(name)))
+    is_epoch = any(1.2 * unit < values[0] < 2.2 * unit > 20 * np.ptp(values) for unit in _EPOCHS)
+    counts = values[0] in (0, 1) and (steps == 1).all()
+    return bool(counts or (rises and (is_epoch or _TIME.match(name))))
 
 
 def time_steps(table: Table, unused: list[str]) -> tuple[str, np.ndarray] | None:
     """The name of the table's clock among these columns, and the steps between its rows."""
-    for name in sorted(unused, key=lambda name: not _TIME.match(name)):
-        if table.names.count(name) > 1:
-            continue
-        if table.is_text(name):
-            times = _seconds(table.text(name))
-        else:
-            is_clock = _TIME.match(name) or is_bookkeeping(table, name, has_time=True)
-            times = table.values(name) if is_clock else None
+    unused = [name for name in unused if not _COUNTER.match(name)]
+    for name in sorted(unused, key=lambda name: not (_TIME.match(name) or _T.match(name))):
+        times = None
+        with suppress(DataError):  # An unused column may hold anything.
+            if table.is_text(name):
+                times = _seconds(table.text(name))
+            elif is_bookkeeping(table, name, has_time=True):
+                times = table.values(name)
         if times is not None and len(times) > 2 and np.isfinite(times).all():
             return name, np.diff(times)
     return None
 
 
-def sample_time(name: str, steps: np.ndarray) -> float | None:
-    """The usual step, unless the clock only counts rows."""
+def sample_time(steps: np.ndarray) -> float | None:
+    """The usual step."""
     usual = float(np.median(steps))
-    return float(f"{usual:.9g}") if usual > 0 and not _COUNTER.match(name) else None
+    return float(f"{usual:.9g}") if usual > 0 else None
 
 
 def unevenness(name: str, steps: np.ndarray) -> str | None:
     """What to tell the user, if the steps differ by more than a clock's rounding or jitter."""
     usual = np.median(steps)
+    if usual < 0:
+        return f"{name!r} runs backwards. Rows are taken in their order, so sort them by time."
     odd = np.flatnonzero((np.abs(steps - usual) > 0.25 * abs(usual)) | (steps < 0))
     if not len(odd):
         return None

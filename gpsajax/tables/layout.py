@@ -85,7 +85,10 @@ def _without_plain_header(before: Row, first: Row, layout: Layout, late: list[Ro
     counted = [cell for cell in first if cell]
     has_fractions = any(re.search("[.,]", row[k]) for row in late for k in layout.numeric[:1])
     if counted == [str(k) for k in range(len(counted))] and counted[1:] and has_fractions:
-        return layout._replace(names=first, first_row=layout.first_row + 1)
+        doubt = "its first row, 0 and 1, could be names or data. Give it a header of words"
+        return layout._replace(
+            names=first, first_row=layout.first_row + 1, doubt=doubt * (len(first) == 2)
+        )
     if (count := sum(map(bool, before))) > 1:
         return layout._replace(
             doubt=f"the line above the numbers has {count} name(s), but the rows have "

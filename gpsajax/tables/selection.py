@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -76,10 +77,10 @@ def select(
 
 def _are_twins(table: Table, name: str, other: str) -> bool:
     """Whether two columns take the same few values."""
-    if table.is_text(name) or table.is_text(other):
-        return False
-    first, second = (np.unique(table.values(each)[:10_000].round(4)) for each in (name, other))
-    return len(first) <= 16 and np.array_equal(first, second)
+    with suppress(DataError):  # An unused column may hold anything.
+        first, second = (np.unique(table.values(each)[:10_000].round(4)) for each in (name, other))
+        return len(first) <= 16 and np.array_equal(first, second)
+    return False
 
 
 def _default_inputs(

@@ -1,9 +1,9 @@
 """Named columns. Cells are only read as numbers in the columns that are used."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -122,21 +122,24 @@ class Table:
             )
         return self.cells[places[0]]
 
+    @cached_property
+    def _proven_marks(self) -> set[str]:
+        sample = [cell for column in self.cells[:100] for cell in _sample(column)]
+        return set(spellings.proven_marks(sample))
+
     def _mark(self, name: str) -> str:
         """The decimal mark that the column's cells prove or, failing that, the other columns'."""
-        sample = self.sample(name)
-        if votes := Counter(spellings.proven_marks(sample)):
+        cells = self._column(name)
+        marked = _sample(cells)
+        if not spellings.proven_marks(marked):
+            marked = _sample(cells.filter(pc.match_substring_regex(cells, "[.,]")))
+        if votes := Counter(spellings.proven_marks(marked)):
             return votes.most_common(1)[0][0]
-        doubtful = next((c for c in sample if re.search("[.,]", c) and spellings.is_number(c)), "")
-        sample = [cell for column in self.cells[:100] for cell in _sample(column)]
-        marks = set(spellings.proven_marks(sample))
-        if not marks and (not doubtful or self.usual_mark in doubtful):
-            return self.usual_mark
-        if len(marks) == 1:
-            return marks.pop()
-        if "," not in doubtful and not marks:
+        if not (doubtful := next(filter(spellings.is_number, marked), "")):
             return "."
-        if not doubtful:
+        if len(self._proven_marks) == 1:
+            return next(iter(self._proven_marks))
+        if not self._proven_marks and self.usual_mark in doubtful:
             return self.usual_mark
         raise DataError(
             f"{self.source}: in column {name!r}, {doubtful!r} may have a decimal mark or a "
@@ -151,6 +154,6 @@ def is_bad(column: np.ndarray) -> np.ndarray:
 
 def _sample(cells: Any) -> list[str]:
     """Cells from all along a column of text."""
-    if cells.type != pa.string():
+    if cells.type != pa.string() or not len(cells):
         return []
     return cells[:: -(-len(cells) // _SAMPLED_CELLS)].to_pylist()

@@ -48,6 +48,7 @@ def read_text(text: str, source: str, separators: str = _SEPARATORS) -> Table:
     above = sum(map(any, rows[: layout.first_row])) - bool(layout.names)
     notes = [f"{source}: passed over {above} line(s) of text above the data."] * (above > 0)
     notes += [f"{source}: passed over {passed_over} empty or comment row(s)."] * (passed_over > 0)
+    notes += [f"{source} has no header, so its columns are c1, c2 and so on."] * (not layout.names)
     names = layout.names or [""] * layout.width
     kept = [k for k, name in enumerate(names) if name or pc.any(_is_filled(cells[k])).as_py()]
     names = [" ".join(names[k].splitlines()) or f"c{k + 1}" for k in kept]
@@ -128,7 +129,9 @@ def _cells(body: str, separator: str, width: int, source: str) -> tuple[list[Any
     for column in cells[1:]:
         is_row = pc.or_(is_row, _is_filled(column))
     if any(mark in body for mark in "#%/"):
-        is_row = pc.and_not(is_row, pc.match_substring_regex(cells[0], COMMENT))
+        # Between separators, a mark by itself is a cell.
+        comment = COMMENT if separator == " " else COMMENT + "."
+        is_row = pc.and_not(is_row, pc.match_substring_regex(cells[0], comment))
     if '"' in body:
         _refuse_lost_rows(cells, source)
     # In a lone column, an empty line is a missing value.

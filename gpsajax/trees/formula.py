@@ -124,17 +124,13 @@ def validate(formula: Sequence[Node], outputs: int = 1, trees: int | None = None
 
 
 def _validate_node(node: Node, outputs: int) -> None:
-    if node.kind not in PRIMITIVES:
-        raise FormulaError(
-            f"There is no node {node.kind!r}. If it is an operator of your own, define it first "
-            "with gpsajax.define_operator."
-        )
+    row = PRIMITIVES[node.kind]
     if not math.isfinite(node.gain):
         raise FormulaError(f"The gain of a '{node.kind}' node is {node.gain}; it must be finite.")
     if node.kind == "y" and node.n < 1:
         raise FormulaError("An output can only be read from the past: use a lag of 1 or more.")
     is_numbered = node.kind in ("x", "y", "c", "stk")
-    span = range(MAX_LAG + 1) if is_numbered else PRIMITIVES[node.kind].variants or range(1)
+    span = range(MAX_LAG + 1) if is_numbered else row.variants or range(1)
     if node.n not in span:
         raise FormulaError(f"'{node.kind}' takes an N from {span[0]} to {span[-1]}, not {node.n}.")
     columns = {"x": math.inf, "y": outputs}.get(node.kind, 1)

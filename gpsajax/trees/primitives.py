@@ -8,6 +8,8 @@ branch on its arguments: use `m.where`.
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+from gpsajax.errors import FormulaError
+
 
 class Primitive(NamedTuple):
     """One node kind.
@@ -90,7 +92,16 @@ TABLE = [
     Primitive("biquad", 1, _biquad, coefficients=4, states=2, scaling="product"),
 ]
 
-PRIMITIVES = {row.name: row for row in TABLE[1:]}
+
+class _Rows(dict[str, Primitive]):
+    def __missing__(self, name: str) -> Primitive:
+        raise FormulaError(
+            f"There is no node {name!r}. If it is an operator of your own, define it first with "
+            "gpsajax.define_operator."
+        )
+
+
+PRIMITIVES = _Rows((row.name, row) for row in TABLE[1:])
 OPCODES = {row.name: opcode for opcode, row in enumerate(TABLE)}
 FUNCTIONS = [row.name for row in TABLE if row.operands]
 BUILT_IN = frozenset(OPCODES)

@@ -60,7 +60,7 @@ def test_case_no_input(tmp_path):
     assert fitted.model_.score(None, y, horizon=1)["rmse"] < 1e-4
     np.testing.assert_allclose(fitted.predict(steps=10), y[400:], atol=1e-6)
     data, out = write_csv(tmp_path / "d.csv", y=y[:400]), tmp_path / "m.json"
-    assert "1 to 5 step(s) ahead" in gpsajax("identify", data, "--generations", 4, "--out", out).out
+    assert "1 to 5 steps ahead" in gpsajax("identify", data, "--generations", 4, "--out", out).out
     forecast = np.array(gpsajax("predict", out, data, "--steps", 10).out.split()[1:], float)
     np.testing.assert_allclose(forecast, y[400:], atol=1e-5)
 
@@ -147,6 +147,19 @@ def test_huber_loss_is_scipys():
 def linear_only(monkeypatch):
     """These are checks of the interface, and each shape of data would compile a search."""
     monkeypatch.setattr(fitting, "search", lambda problem, *_: problem.baseline)
+
+
+def test_a_long_season_is_within_reach_of_the_lags(linear_only):
+    y = np.tile(RNG.normal(size=52), 12)
+    np.testing.assert_allclose(
+        identifier(lags=60).fit(None, y).predict(steps=60), y[:60], atol=1e-9
+    )
+
+
+def test_a_short_record_of_a_late_system_reads_no_future_input(linear_only):
+    u = RNG.normal(size=25)
+    model = identifier().fit(u, np.r_[0, 0, u[:-2] ** 2]).model_
+    assert min(node.n for node in model.formula) >= 0
 
 
 def test_cross_validation_takes_blocks_of_a_series(linear_only):

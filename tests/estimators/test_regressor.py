@@ -194,6 +194,16 @@ def test_degenerate_tables_work_and_hold_nothing_out(x, y, wanted):
     assert (model.equations(5), model.held_out) == ([wanted], "")
 
 
+def test_case_size_limit(tmp_path):
+    data = write_csv(tmp_path / "d.csv", a=A, y=np.polyval([1, -2, 3, 1, -5, 2, 4, -1], A))
+    command = "regress", data, "--max-nodes", 9, "--generations", 10, "--out", tmp_path / "m.json"
+    gpsajax(*command)
+    model = gp.load(tmp_path / "m.json")
+    assert 7 <= max(len(entry.formula) for entry in model.front) <= 9
+    assert f"Formula ({model.nodes} nodes)" in gpsajax("show", tmp_path / "m.json").out
+    assert "14 nodes, but --max-nodes is 9" in gpsajax(*command, "--start", "sin(a)" + "*a" * 6).err
+
+
 def test_case_held_out():
     x = np.r_[RNG.uniform(-2, -0.5, 30), RNG.uniform(0.5, 2, 30)][:, None]
     y = x[:, 0] ** 2 + RNG.normal(0, 0.3, 60) + 1 / x[:, 0]
@@ -221,12 +231,14 @@ def test_case_same_seed(tmp_path):
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
 
 
-def test_case_recompile(caplog, capfd):
-    regressor(2).fit(FRAME, A)
-    with jax.log_compiles(False), caplog.at_level("DEBUG", "jax._src.interpreters.pxla"):
+@pytest.mark.parametrize("scheme", [None, "lamarckian"])
+def test_case_recompile(caplog, capfd, scheme):
+    regressor(2, scheme=scheme).fit(FRAME, A)
+    with caplog.at_level("DEBUG", "jax._src.interpreters.pxla"):
         for seed in range(5):
             x = np.random.default_rng(seed).normal(size=(240, 3))
-            regressor(2, random_state=seed).fit(x, x[:, 0] * np.tanh(x[:, 1]))
+            settings = {"scheme": scheme, "temperature": scheme and 0.1 / (1 + seed)}
+            regressor(2, random_state=seed, **settings).fit(x, x[:, 0] * np.tanh(x[:, 1]))
         assert "Compiling" not in caplog.text
         jax.jit(lambda a: a + 1)(1)
         assert "Compiling" in caplog.text

@@ -182,6 +182,7 @@ def test_hostile_names_stay_text_in_latex_and_dot():
     assert r"\mathrm{x\_\$\%}[t]" in latex
     assert r"\mathrm{\backslash input\{x\}??/}" in latex
     assert not re.search(r"(?<!\\)[$%#]|\\input", latex)
+    assert r"\mathrm{{\Delta}{\theta}}" in gp.Model.from_text("Δθ", ["Δθ"]).to_latex()
     statements = hostile_model().export("dot").splitlines()[3:-1]
     pattern = r'  n\d+(?: -> n\d+)? \[label="((?:[^"\\]|\\["\\])*)"(?:, shape=\w+)?\];'
     labels = {re.sub(r"\\(.)", r"\1", re.fullmatch(pattern, line)[1]) for line in statements}

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import signal
 
@@ -16,6 +17,13 @@ def test_a_stream_in_pieces_equals_the_stream_whole():
         parts = [stream.step(x[:2], first), stream.step(x[2])]
         parts += [stream.step(x[start:stop]) for start, stop in pairwise([3, 3, 4, 11, 20])]
         np.testing.assert_allclose(np.concatenate(parts), wanted, rtol=1e-12)
+
+
+def test_a_row_of_a_data_frame_is_matched_by_name():
+    stream = gp.Model.from_text("a - b", ["a", "b"]).stream()
+    assert (
+        stream.step(pd.Series({"b": 1, "a": 5})).item() == stream.step({"b": 1, "a": 5}).item() == 4
+    )
 
 
 def test_an_equalisers_stream_decides_late():

@@ -126,6 +126,11 @@ def test_complex_numbers_become_two_columns(tmp_path):
         assert table.numbers(table.resolved(["r", "s"])).tolist() == [[1, 2, 1], [0, -3, 2]]
 
 
+def test_a_cell_that_is_only_a_mark_starts_no_comment(tmp_path):
+    table = read(tmp_path, "#,y\n1,2\n%,3\n#,4\n2,5\n3,6\n")
+    assert table.numbers(["y"]).ravel().tolist() == [2, 3, 4, 5, 6]
+
+
 def test_what_is_passed_over_is_said(tmp_path):
     notes = " ".join(read(tmp_path, "Title\n" + SAVINGS["empty rows"]).notes)
     assert "1 line(s) of text" in notes
@@ -148,6 +153,9 @@ def test_what_is_passed_over_is_said(tmp_path):
         ("u y\n1 2\n3\n6 7\n8 9\n1 2\n", "row 2 .* has 1 cell"),
         ("u,y\n1,2,3\n4,5,6\n", "2 name.*3 cells"),
         ("u,y\nV,A\n1,2\n4,5\n", "could be the header"),
+        ("0,1\n0.5,0.6\n1.5,0.2\n", "names or data"),
+        ("u;y\n1;1.234\n2;5.678\n", "decimal mark or a separator of thousands"),
+        ("u,y\n" + "1,2\n" * 998 + '1,"1,234"\n1,2\n', "decimal mark or a separator"),
         ("y,y\n1,2\n", "two columns named"),
         ("u,y\n1,2\n3,4\nu,y\n5,6\n7,8\n", "row 3 holds 'y'"),
         ("k,y\na,2\nb,4\nc,1\nTotal,7\n", "'Total'"),

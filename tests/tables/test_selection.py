@@ -45,6 +45,18 @@ def test_a_grid_and_a_temperature_named_t_are_inputs(table_of):
     assert select(table, "identify", None, None).inputs == ["T"]
 
 
+@pytest.mark.parametrize("task", ["identify", "regress"])
+@pytest.mark.parametrize("name", ["T (K)", "T_set", "t_wall", "time_constant", "f"])
+def test_a_setting_that_only_ever_rises_is_an_input(table_of, task, name):
+    table = table_of(**{name: 1.3e9 * 1.01**ROWS if name == "f" else ROWS // 50 + 300}, u=U, y=Y)
+    assert select(table, task, None, None).inputs == [name, "u"]
+
+
+def test_rows_that_run_backwards_are_reported(table_of):
+    table = table_of(load=["1,234"] * 250, time=-ROWS, y=Y)
+    assert "runs backwards" in clocks.unevenness(*clocks.time_steps(table, ["load", "time"]))
+
+
 def test_only_a_classifier_takes_categories_unasked(table_of):
     table = table_of(colour=["red", "blue"] * 125, u=U, y=["a", "b"] * 125)
     assert select(table, "classify", None, None).texts == ["colour", "y"]
@@ -69,7 +81,7 @@ def test_half_of_a_qam_symbol_is_never_taken_for_a_received_signal(table_of):
 @pytest.mark.parametrize("stamps", [ROWS * 0.5, pd.date_range("2020", periods=250, freq="500ms")])
 def test_a_clock_gives_the_sample_time_and_its_gaps_are_reported(table_of, stamps):
     even = clocks.time_steps(table_of(time=stamps, y=Y), ["time"])
-    assert (clocks.sample_time(*even), clocks.unevenness(*even)) == (0.5, None)
+    assert (clocks.sample_time(even[1]), clocks.unevenness(*even)) == (0.5, None)
     gapped = clocks.time_steps(table_of(time=np.delete(stamps, 99), y=Y[1:]), ["time"])
     assert "before row 100" in clocks.unevenness(*gapped)
 

@@ -47,7 +47,7 @@ def jax_function(model: "Model", *, decides: bool) -> Callable[..., Array]:
     """See `Model.to_jax`. Text inputs and labels are places, as in the other exports."""
 
     def run(inputs: Any, measured: Any = None) -> Array:
-        x = jnp.asarray(inputs, float)
+        x = jnp.empty((inputs, 0)) if isinstance(inputs, int) else jnp.asarray(inputs, float)
         x = x[:, None] if x.ndim == 1 else x
         if x.ndim != 2 or x.shape[1] != len(model.inputs):
             raise DataError(f"The inputs must have the columns {list(model.inputs)}.")

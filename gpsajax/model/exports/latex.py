@@ -1,10 +1,11 @@
 """A model's difference equations for a paper or a notebook."""
 
 import re
+import unicodedata
 from typing import TYPE_CHECKING, Any
 
 import sympy
-from sympy.printing.latex import LatexPrinter
+from sympy.printing.latex import LatexPrinter, translate
 
 from gpsajax.model.exports.symbolic import equations_over
 
@@ -43,5 +44,16 @@ def source(model: "Model", name: str) -> str:
 def _spelt(name: str) -> str:
     if short := re.fullmatch(r"([A-Za-z])([0-9]*)", name):
         return f"{short[1]}_{{{short[2]}}}" if short[2] else short[1]
-    characters = (_ESCAPES.get(c, c) if c.isprintable() else r"\ " for c in name)
-    return rf"\mathrm{{{''.join(characters)}}}"
+    return rf"\mathrm{{{''.join(map(_character, name))}}}"
+
+
+def _character(character: str) -> str:
+    if not character.isprintable():
+        return r"\ "
+    if character.isascii():
+        return _ESCAPES.get(character, character)
+    title = unicodedata.name(unicodedata.normalize("NFKC", character)[0], "")
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", title):
+        letter = greek[2].lower().replace("lamda", "lambda")
+        return f"{{{translate(letter if greek[1] == 'SMALL' else letter.title())}}}"
+    return rf"\text{{{character}}}"
