@@ -14,7 +14,7 @@ from gpsajax.search.problem import Problem
 from gpsajax.search.recipe import learner_for, loss_of, windows_of
 from gpsajax.search.shortlist import Finalist
 from gpsajax.search.trials import BLOCKS, Trials
-from gpsajax.signals.recordings import Recording, total_samples
+from gpsajax.signals.recordings import Recording, jittered, total_samples
 from gpsajax.trees.formula import MAX_LAG, Formula
 from gpsajax.trees.redundancy import with_squares, without_redundancy
 from gpsajax.trees.simplify import simplify
@@ -59,7 +59,9 @@ class Judge:
             is_in_blocks = np.count_nonzero(self._windows.lengths) >= BLOCKS
             passes = 6 * self._refits + (2 if is_in_blocks else 2 * BLOCKS)
         lanes = sum(size * (size / 2 + 12) for size in sizes)
-        return passes * lanes * int(np.sum(self._windows.lengths))
+        # Trimming and the unfitted passes use one lane of each vector, which takes as long as all.
+        thin = 8 * (2 * max(sizes[:1], default=0) ** 2 + 8 * sum(sizes))
+        return (passes * lanes + thin) * int(np.sum(self._windows.lengths))
 
     def choose(self, found: Sequence[Finalist], *, is_hasty: bool = False) -> Model:
         """The best of these, the user's formulas and the baseline, with their front.
@@ -144,7 +146,11 @@ class Judge:
         expected = np.where(np.isnan(crossed), training, np.minimum(crossed, 1e4 * training))
         if problem.baseline.task == "identify" and not problem.horizon:
             restarts = stress.restarts(self._training, problem.baseline.warmup)
-            expected = expected + self._errors(formulas, restarts)
+            restarted = self._errors(formulas, restarts)
+            expected = expected + restarted
+            if problem.jitter:
+                noisy = self._errors(formulas, jittered(restarts, problem.jitter))
+                expected = expected * stress.fragility(restarted, noisy) ** 2
             whitened = loss_of(problem, max(island.whitening for island in problem.islands))
             expected = np.sqrt(expected * trials.losses(formulas, windows, whitened))
         errors = problem.objective.log_error(expected)

@@ -11,6 +11,7 @@ from gpsajax.search import problem as problems
 from gpsajax.search import stock
 from gpsajax.search.block_seeds import block_seed
 from gpsajax.search.envelopes import complex_pairs, envelope_terms
+from gpsajax.search.friction_seeds import friction_seeds
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.problem import FILTERS, Island, Problem, usable
 from gpsajax.signals.arx import arx_models
@@ -30,6 +31,9 @@ _LAGS, _LONGEST_DEAD_TIME, _WARMUP = 20, 100, 50
 _MOST_LEAVES, _MOST_INPUTS_FOR_DEAD_TIMES = 200, 8
 _WINDOWS, _WINDOW_SAMPLES, _LONGEST_WINDOW = 4, 512, 1 << 15
 _FORECAST_HORIZON = 5
+# A slow system hardly feels a little white noise on its input. But it ruins a formula that leans on
+# the input's fine detail, as one can where a controller made the input from the output.
+_SLOW, _JITTER = 100, 0.02
 
 
 def identification_problem(
@@ -85,10 +89,11 @@ def identification_problem(
     whitening = WHITENING * (options.loss == "squared" and not horizon)
     pairs = complex_pairs(inputs, sample, scaling)
     envelopes, products = envelope_terms(pairs, input_lags, late, scaling)
+    moving = usable(friction_seeds(sample, late, warmup), vocabulary, max_nodes)
     islands = [
-        Island(with_feedback, FILTERS, whitening),
+        Island(with_feedback, FILTERS, whitening, moving),
         Island(with_feedback, (), whitening),
-        Island(with_feedback),
+        Island(with_feedback, sure_seeds=moving),
     ]
     if products:
         forward = [term for term in terms if term[0].kind == "x"]
@@ -127,6 +132,7 @@ def identification_problem(
         *problems.size_penalties(scored, evidence, (0.01, 0.06), (0.005, 0.15)),
         time_scale,
         horizon,
+        _JITTER * (time_scale >= _SLOW and not horizon),
     )
 
 

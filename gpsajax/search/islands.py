@@ -21,6 +21,7 @@ from gpsajax.search import compiling, recipe
 from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
 from gpsajax.search.problem import Problem, Report
+from gpsajax.signals.recordings import jittered
 from gpsajax.trees.formula import Formula, inline_constants
 from gpsajax.trees.tensors import Trees, take, unpack
 
@@ -36,6 +37,7 @@ class Islands:
         before = earlier.provenance.generations if earlier and earlier.provenance else 0
         self._seed = (problem.options.seed + 0x9E3779B9 * before) % 2**32
         self._windows = recipe.windows_of(problem, problem.pieces)
+        self._noisy = recipe.windows_of(problem, jittered(problem.pieces, problem.jitter))
         self.states: list[State] = []
         self.turn, self._has_stepped = Turn(), False
 
@@ -81,14 +83,16 @@ class Islands:
             with recipe.precise_on(problem):
                 seeds = recipe.seeds_of(problem, problem.islands[which], evolution.population)
                 return jax.block_until_ready(
-                    _init(evolution, self._key(which), self._windows, seeds)
+                    _init(evolution, self._key(which), self._windows_of(which), seeds)
                 )
 
         def evolve(which: int) -> State:
             evolution, state = recipe.eased(self._evolutions[which], done), self.states[which]
             with recipe.precise_on(problem):
                 for step in (step for step, turn in turns.items() if turn == which):
-                    state = _step(evolution, self._key(count + step), state, self._windows)
+                    state = _step(
+                        evolution, self._key(count + step), state, self._windows_of(which)
+                    )
                 return jax.block_until_ready(state)
 
         def each(work: Callable[[int], State], islands: list[int], compiles: bool) -> list[State]:
@@ -112,7 +116,7 @@ class Islands:
         whitening = max(island.whitening for island in problem.islands)
         columns = max(len(problem.scaling.inputs), 1)  # The vocabulary may repeat them.
         for evolution, state in zip(self._evolutions, self.states, strict=False):
-            both = np.asarray(_common_losses(evolution, state, self._windows, whitening))
+            both = np.asarray(_common_losses(evolution, state, self._noisy, whitening))
             errors = problem.objective.log_error(both).mean(axis=0)
             kept, constants = np.isfinite(errors), np.asarray(state.constants).tolist()
             formulas = [
@@ -141,6 +145,9 @@ class Islands:
             len(structures) / len(everyone.losses),
             budget.done(self.generation, self.evaluations),
         )
+
+    def _windows_of(self, which: int) -> Windows:
+        return self._noisy if self._problem.islands[which].whitening else self._windows
 
     def _key(self, number: int) -> jax.Array:
         return _key(np.uint32(self._seed), np.uint32(number))

@@ -25,6 +25,7 @@ class Island(NamedTuple):
     seeds: Sequence[Formula]
     without: tuple[str, ...] = ()
     whitening: float = 0.0
+    sure_seeds: Sequence[Formula] = ()  # Of the other seeds, there may be room for only some.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Problem:
     final_parsimony: float = 0.0
     time_scale: int = 1  # See `correlation_time`.
     horizon: int | None = None  # Runs last so many samples, and then restart from the data.
+    jitter: float = (
+        0.0  # Of the inputs, for the islands that whiten and for ranking. See `jittered`.
+    )
     rivals: dict[str, Model] = field(default_factory=dict)  # Plain models to compare with.
 
     @property

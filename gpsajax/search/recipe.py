@@ -158,7 +158,7 @@ def eased(evolution: Evolution, done: float) -> Evolution:
 
 def seeds_of(problem: Problem, island: Island, population: int) -> Trees:
     """The user's formulas, then an even choice of the island's. Rows left over are padding."""
-    given = [*problem.starts, *problem.inherited]
+    given = [*problem.starts, *problem.inherited, *island.sure_seeds]
     room = max(population * 7 // 8 - len(given), 1)
     spread = np.unique(
         np.linspace(0, len(island.seeds) - 1, min(room, len(island.seeds))).astype(int)

@@ -55,12 +55,22 @@ def has_diverged(losses: np.ndarray) -> np.ndarray:
     return ~(losses < 100 * max(np.nan_to_num(losses[0], posinf=0), 1))
 
 
+def fragility(clean: np.ndarray, noisy: np.ndarray) -> np.ndarray:
+    """How many times further noise raises each loss than it well may: 1 for a sturdy formula."""
+    allowed = 4 * np.maximum(clean, noisy.min()) + 1e-300
+    return np.maximum(np.minimum(noisy, 1e6) / allowed, 1)
+
+
 def restarts(recordings: Sequence[Recording], warmup: int) -> list[Recording]:
-    """Runs that start at each eighth of each recording, and go on for up to a quarter of it."""
+    """Eight runs on each recording, of up to a quarter of it.
+
+    They start at uneven places, or on a periodic record they could all start in the same state.
+    """
+    places = np.arange(_RESTARTS) * 0.618034 % 1 * 0.9
     pieces = []
     for recording in recordings:
         length = warmup + min(max(recording.samples // 4, 2), _LONGEST_RESTART)
-        starts = np.unique(np.arange(_RESTARTS) * recording.samples // _RESTARTS).tolist()
+        starts = np.unique((places * recording.samples).astype(int)).tolist()
         pieces += [recording.rows(s, s + length) for s in starts if s + warmup < recording.samples]
     return pieces
 

@@ -86,6 +86,14 @@ def cut_up(recordings: Sequence[Recording], length: int, overlap: int) -> list[R
     return pieces
 
 
+def jittered(recordings: Sequence[Recording], share: float) -> list[Recording]:
+    """With white noise on each input, this share of its standard deviation. It always repeats."""
+    if not share:
+        return list(recordings)
+    rng, deviations = np.random.default_rng(0), share * joined(recordings).inputs.std(axis=0)
+    return [Recording(rng.normal(r.inputs, deviations), r.targets, r.weights) for r in recordings]
+
+
 def total_samples(recordings: Sequence[Recording]) -> int:
     """Over all the recordings."""
     return sum(recording.samples for recording in recordings)

@@ -4,6 +4,7 @@ import pytest
 
 import gpsajax as gp
 from gpsajax.search.choice import Judge
+from gpsajax.search.friction_seeds import friction_seeds
 from gpsajax.search.identification import identification_problem
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.shortlist import Finalist
@@ -55,6 +56,24 @@ def test_the_true_form_is_refitted_and_beats_both_a_padded_one_and_the_baseline(
         recording_of("0.8*y[t-1] + 0.5*tanh(3*x[t-1])", 0.02), f"{guess} + 0.1*x[t-5]*x[t-7]", guess
     )
     assert [node.gain for node in model.formula] == pytest.approx([1, 0.8, 0.5, 3], rel=0.03)
+
+
+def test_on_a_slow_record_a_formula_that_leans_on_the_inputs_fine_detail_is_passed_over():
+    u = np.sin(np.arange(3000) / 150)[:, None]
+    sturdy, fragile = (
+        "0.99*y[t-1] + 0.01*x[t-1]",
+        "0.99*y[t-1] + 0.01*x[t-1] + 0.002*tanh(300*x - 300*x[t-1])",
+    )
+    model = chosen_among(Recording(u, gp.Model.from_text(fragile).predict(u)), sturdy, fragile)
+    assert any(node.kind == "tanh" for entry in model.front for node in entry.formula)
+    assert not any(node.kind == "tanh" for node in model.formula)
+
+
+def test_a_seed_is_the_mass_with_drag_that_made_the_data():
+    text = "1.9*y[t-1] - 0.91*y[t-2] + 0.01*x[t-1] - 3*(y[t-1] - y[t-2])*abs(y[t-1] - y[t-2])"
+    recording = recording_of(text, 0.0)
+    seed = gp.Model.from_text("x").with_formula(friction_seeds([recording], [0], 2)[-1])
+    np.testing.assert_allclose(seed.predict(recording.inputs), recording.targets, atol=1e-9)
 
 
 def test_the_baseline_wins_when_nothing_beats_it():
