@@ -54,9 +54,10 @@ class _Dynamic(Searcher):
                 "For a series with no input, call fit(None, y)."
             )
         parts = parts_of(X, y, weights, "u", self._earlier)
-        checks = (
-            [] if validation is None else parts_of(*pair_in(validation), stem="u", like=parts[0])
-        )
+        checks = []
+        if validation is not None:
+            x, targets, shares = pair_in(validation)
+            checks = parts_of(x, targets, shares, "u", parts[0])
         self._search(parts, checks, lags=self.lags, feedback=self.feedback, **own)
         targets, inputs = recordings_in(y, X)[0]
         self._example, self._stream = np.asarray(targets)[:0].copy(), None

@@ -135,7 +135,7 @@ def _cells(body: str, separator: str, width: int, source: str) -> tuple[list[Any
     if '"' in body:
         _refuse_lost_rows(cells, source)
     # In a lone column, an empty line is a missing value.
-    if width == 1 or (kept := pc.sum(is_row).as_py()) == len(is_row):
+    if width == 1 or (kept := pc.sum(is_row, min_count=0).as_py()) == len(is_row):
         return cells, len(skipped)
     return [column.filter(is_row) for column in cells], len(skipped) + len(is_row) - kept
 

@@ -17,6 +17,7 @@ Picker = Callable[[Any, Any], Any]
 
 _ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _ARITHMETIC |= {"div": operator.truediv}
+_FAR = 3e38  # Stands for infinity, which the exports cannot all spell.
 _NAMESAKES = ("abs", "sqrt", "tanh", "exp", "log", "sin", "cos", "floor", "sign")
 _UNCHANGED = ("copy", "copy_p", "broadcast_in_dim", "reduce_sum", "squeeze", "stop_gradient")
 
@@ -160,9 +161,9 @@ class _Writer:
         return self.steps[place - self._arguments] if place >= self._arguments else None
 
     def _number(self, value: Any) -> int:
-        if getattr(value, "shape", ()) or not math.isfinite(value):
-            raise self._refusal("an array or a number that is not finite")
-        self.steps.append(float(value))
+        if getattr(value, "shape", ()) or math.isnan(value):
+            raise self._refusal("an array or NaN")
+        self.steps.append(math.copysign(_FAR, value) if math.isinf(value) else float(value))
         return self._arguments + len(self.steps) - 1
 
     def _add(self, name: str, *operands: int) -> int:

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -58,15 +60,20 @@ def test_the_true_form_is_refitted_and_beats_both_a_padded_one_and_the_baseline(
     assert [node.gain for node in model.formula] == pytest.approx([1, 0.8, 0.5, 3], rel=0.03)
 
 
-def test_on_a_slow_record_a_formula_that_leans_on_the_inputs_fine_detail_is_passed_over():
-    u = np.sin(np.arange(3000) / 150)[:, None]
-    sturdy, fragile = (
-        "0.99*y[t-1] + 0.01*x[t-1]",
-        "0.99*y[t-1] + 0.01*x[t-1] + 0.002*tanh(300*x - 300*x[t-1])",
-    )
-    model = chosen_among(Recording(u, gp.Model.from_text(fragile).predict(u)), sturdy, fragile)
-    assert any(node.kind == "tanh" for entry in model.front for node in entry.formula)
-    assert not any(node.kind == "tanh" for node in model.formula)
+def test_on_a_slow_record_a_formula_that_input_noise_ruins_is_passed_over():
+    time, rng = np.arange(3000)[:, None], np.random.default_rng(0)
+    u = np.sin(time / 400) + 0.3 * np.sin(time / 90)
+    sturdy = "0.99*y[t-1] + 0.01*x[t-1]"
+    fragile = f"{sturdy} + 30*x[t] - 60*x[t-1] + 30*x[t-2]"
+    recording = Recording(u, rng.normal(gp.Model.from_text(fragile).predict(u), 0.01))
+    problem = identification_problem([recording], ["x"], ["y"], SearchOptions(seed=0))
+    finalists = [Finalist(problem.scaling.to_search_units(gp.parse_infix(sturdy)))]
+    finalists.append(Finalist(problem.scaling.to_search_units(gp.parse_infix(fragile))))
+    shaken, errors = rng.normal(u, 0.015), []
+    for each in (problem, dataclasses.replace(problem, jitter=0.0)):
+        model = Judge(each, "auto", refits=False).choose(finalists)
+        errors.append(model.score(shaken, recording.targets)["rmse"])
+    assert errors[0] < 0.2 < errors[1]
 
 
 def test_a_seed_is_the_mass_with_drag_that_made_the_data():

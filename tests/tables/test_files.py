@@ -142,6 +142,7 @@ def test_what_is_passed_over_is_said(tmp_path):
     [
         ("", "no rows"),
         ("y\n", "no rows"),
+        ("u;y\n# none\n", "no rows"),
         ("y\n1\n\n2\n", "row 2 is empty"),
         ("u,y\n1,2\n3,\n4,5\n", "row 2 is empty"),
         ("u,y\n1,2\n3,#N/A\n4,5\n", "'#N/A'"),
