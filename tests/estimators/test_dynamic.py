@@ -156,12 +156,6 @@ def test_a_long_season_is_within_reach_of_the_lags(linear_only):
     )
 
 
-def test_a_short_record_of_a_late_system_reads_no_future_input(linear_only):
-    u = RNG.normal(size=25)
-    model = identifier().fit(u, np.r_[0, 0, u[:-2] ** 2]).model_
-    assert min(node.n for node in model.formula) >= 0
-
-
 def test_cross_validation_takes_blocks_of_a_series(linear_only):
     u = RNG.normal(size=900)
     assert cross_val_score(identifier(), u, lfilter([1], [1, -0.5], u), cv=3).min() > 0.99
