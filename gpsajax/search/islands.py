@@ -36,8 +36,9 @@ class Islands:
         # A search that goes on from another must not repeat its random numbers.
         before = earlier.provenance.generations if earlier and earlier.provenance else 0
         self._seed = (problem.options.seed + 0x9E3779B9 * before) % 2**32
-        self._windows = recipe.windows_of(problem, problem.pieces)
-        self._noisy = recipe.windows_of(problem, jittered(problem.pieces, problem.jitter))
+        self._windows = self._noisy = recipe.windows_of(problem, problem.pieces)
+        if problem.jitter:
+            self._noisy = recipe.windows_of(problem, jittered(problem.pieces, problem.jitter))
         self.states: list[State] = []
         self.turn, self._has_stepped = Turn(), False
 

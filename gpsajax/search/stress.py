@@ -22,7 +22,8 @@ def harder_inputs(
     """
     if problem.horizon:
         # Whoever fits a few steps ahead of inputs may have a plant that is unstable by itself.
-        yield from [(list(pieces), 1.0)] * (not problem.baseline.inputs)
+        if not problem.baseline.inputs:
+            yield list(pieces), 1.0
         return
     rng, has_time = np.random.default_rng(0), problem.baseline.has_time
     centre = np.concatenate([piece.inputs for piece in pieces]).mean(axis=0)
