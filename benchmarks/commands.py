@@ -1,12 +1,14 @@
 """Run the command line as a user would, and time it."""
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +36,28 @@ def run(*command: object, cache: Path | None = None) -> Cost:
             errors.seek(0)
             raise RuntimeError(f"{' '.join(words)} failed:\n{errors.read()}")
     return Cost(time.monotonic() - started, usage.ru_maxrss / 1024)
+
+
+def pinned(cores: Sequence[int], code: str) -> list[str]:
+    """A command that runs Python code on these cores. XLA sizes its threads when it starts."""
+    return [sys.executable, "-c", f"import os; os.sched_setaffinity(0, {list(cores)}); {code}"]
+
+
+def call_apart(
+    function: Callable[..., Any], *arguments: Any, cores: Sequence[int], platform: str = ""
+) -> Any:
+    """Call a benchmark's function in a new process. Arguments and result are plain data."""
+    module = f"benchmarks.{Path(function.__code__.co_filename).stem}"
+    call = f"{module}.{function.__name__}(*{arguments!r})"
+    code = f"import json, {module}; print(json.dumps({call}))"
+    environment = os.environ | ({"JAX_PLATFORMS": platform} if platform == "cpu" else {})
+    return json.loads(subprocess.check_output(pinned(cores, code), env=environment))
+
+
+def default_platform() -> str:
+    """JAX's, asked in another process so that this one holds no GPU."""
+    probe = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
+    return subprocess.check_output(probe, text=True).strip()
 
 
 def search(*arguments: object) -> tuple[Model, Cost]:

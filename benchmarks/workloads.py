@@ -1,19 +1,32 @@
-"""Populations of random trees with their data, the same on every back end."""
+"""Populations with their data, the same on every back end: random ones, and those of searches."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from benchmarks.systems import generate
+from gpsajax.errors import DivergenceError
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.windows import Windows, make_windows
 from gpsajax.model.simulation import simulate
+from gpsajax.search import recipe
+from gpsajax.search.budget import Budget
+from gpsajax.search.identification import identification_problem
+from gpsajax.search.islands import Islands
+from gpsajax.search.options import SearchOptions
+from gpsajax.search.table_problems import regression_problem
+from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Formula, Node
-from gpsajax.trees.tensors import pack, take
+from gpsajax.trees.tensors import pack, take, unpack
 from gpsajax.trees.vocabulary import Vocabulary
 
-_INPUTS, _CAPACITY, _DISTINCT_TREES = 6, 48, 2048
+INPUTS, CHECKED = 6, 32
+
+_DISTINCT_TREES, _SEARCHED_GENERATIONS = 2048, 30
 _BINARY_SHARES = {"+": 1 / 3, "-": 1 / 6, "*": 1 / 3, "/": 1 / 6}
 
 
@@ -24,15 +37,20 @@ class Shape(NamedTuple):
     samples: int
     chains: int
     has_feedback: bool
+    is_searched: bool = False
 
     def __str__(self) -> str:
-        feedback = "feedback" if self.has_feedback else "no feedback"
-        return f"{self.trees:,} trees, {self.samples:,} samples, {self.chains} chain(s), {feedback}"
+        return (
+            f"{self.trees:,} {'evolved' if self.is_searched else 'random'} trees, "
+            f"{self.samples:,} samples, {self.chains} chain(s), "
+            f"{'feedback' if self.has_feedback else 'no feedback'}"
+        )
 
 
 class Workload(NamedTuple):
     """`work` is the node evaluations of one pass, and `truth` the first trees' float64 losses."""
 
+    formulas: list[Formula]
     programs: Programs
     gains: jax.Array
     windows: Windows
@@ -40,38 +58,90 @@ class Workload(NamedTuple):
     truth: np.ndarray
 
 
-def workload(shape: Shape, checked: int = 32) -> Workload:
-    """Trees of 15 to 47 nodes of `+ - * / tanh`, over six inputs, two past outputs and 1."""
+def workload(shape: Shape) -> Workload:
+    """In float32. The last chain has each tree's own gains, and the others have gains near them."""
     rng = np.random.default_rng(0)
-    vocabulary = Vocabulary((*_BINARY_SHARES, "tanh"), _INPUTS, output_lags=2 * shape.has_feedback)
-    leaves = [Node("1"), *(Node("x", column=column) for column in range(_INPUTS))]
+    if shape.is_searched:
+        formulas, vocabulary, (x, y) = _searched(shape, rng)
+    else:
+        vocabulary = random_vocabulary(has_feedback=shape.has_feedback)
+        sizes = rng.integers(15, 48, min(shape.trees, _DISTINCT_TREES)).tolist()
+        formulas = random_formulas(rng, sizes, vocabulary)
+        x, y = (rng.uniform(-1, 1, (shape.samples, columns)) for columns in (INPUTS, 1))
+
+    repeated = np.arange(shape.trees) % len(formulas)
+    trees = take(pack(formulas, vocabulary), repeated)
+    nudges = 1 + 0.01 * rng.normal(size=(trees.capacity, shape.chains))
+    nudges[:, -1] = 1
+    return Workload(
+        [formulas[k] for k in repeated],
+        lower(trees, vocabulary),
+        trees.gains[..., None] * nudges.astype(np.float32),
+        make_windows(x, y) if shape.has_feedback else make_windows(x[:, None], y[:, None]),
+        int(trees.nodes.sum()) * shape.samples * shape.chains,
+        np.array([true_loss(formula, x, y) for formula in formulas[:CHECKED]]),
+    )
+
+
+def true_loss(formula: Formula, x: np.ndarray, y: np.ndarray) -> float:
+    """By the formula's own Python code, in float64."""
+    try:
+        return float(np.mean((simulate(formula, x) - y) ** 2))
+    except DivergenceError:
+        return np.inf
+
+
+def random_vocabulary(*, has_feedback: bool) -> Vocabulary:
+    """`+ - * / tanh` over six inputs, 1, and perhaps two past outputs."""
+    return Vocabulary((*_BINARY_SHARES, "tanh"), INPUTS, output_lags=2 * has_feedback)
+
+
+def random_formulas(
+    rng: np.random.Generator, sizes: Sequence[int], vocabulary: Vocabulary
+) -> list[Formula]:
+    """One of each size, with gains from -1 to 1."""
+    leaves = [Node("1"), *(Node("x", column=column) for column in range(INPUTS))]
     leaves += [Node("y", n=lag + 1) for lag in range(vocabulary.output_lags)]
-    distinct = min(shape.trees, _DISTINCT_TREES)
-    formulas = [_random_tree(rng, int(size), leaves) for size in rng.integers(15, 48, distinct)]
-    gains = rng.uniform(-1, 1, (distinct, _CAPACITY, shape.chains)).astype(np.float32)
-    x, y = (rng.uniform(-1, 1, (shape.samples, columns)) for columns in (_INPUTS, 1))
 
-    truth = []
-    for formula, own in zip(formulas[:checked], gains[:, :, -1].tolist(), strict=False):
-        tree = tuple(node._replace(gain=gain) for node, gain in zip(formula, own, strict=False))
-        try:
-            truth.append(np.mean((simulate(tree, x) - y) ** 2))
-        except ValueError:
-            truth.append(np.inf)
+    def tree(size: int) -> Formula:
+        if size == 1:
+            return (leaves[rng.integers(len(leaves))],)
+        if size == 2 or rng.random() < 0.15:
+            return (Node("tanh"), *tree(size - 1))
+        first = int(rng.integers(1, size - 1))
+        root = Node(str(rng.choice(list(_BINARY_SHARES), p=list(_BINARY_SHARES.values()))))
+        return (root, *tree(first), *tree(size - 1 - first))
 
-    repeated = np.arange(shape.trees) % distinct
-    trees = take(pack(formulas, vocabulary, _CAPACITY), jax.numpy.asarray(repeated))
-    windows = make_windows(x, y) if shape.has_feedback else make_windows(x[:, None], y[:, None])
-    work = int(trees.nodes.sum()) * shape.samples * shape.chains
-    gains_on_device = jax.device_put(gains)[repeated]
-    return Workload(lower(trees, vocabulary), gains_on_device, windows, work, np.array(truth))
+    return [tuple(node._replace(gain=rng.uniform(-1, 1)) for node in tree(n)) for n in sizes]
 
 
-def _random_tree(rng: np.random.Generator, size: int, leaves: list[Node]) -> Formula:
-    if size == 1:
-        return (leaves[rng.integers(len(leaves))],)
-    if size == 2 or rng.random() < 0.15:
-        return (Node("tanh"), *_random_tree(rng, size - 1, leaves))
-    first = int(rng.integers(1, size - 1))
-    root = Node(str(rng.choice(list(_BINARY_SHARES), p=list(_BINARY_SHARES.values()))))
-    return (root, *_random_tree(rng, first, leaves), *_random_tree(rng, size - 1 - first, leaves))
+def _searched(
+    shape: Shape, rng: np.random.Generator
+) -> tuple[list[Formula], Vocabulary, Recording]:
+    """The populations of a default search in its course, with its scaled data."""
+    options = SearchOptions(seed=0, islands=1)
+    if shape.has_feedback:
+        data = generate("Duffing", is_noisy=True, seed=0).training
+        problem = identification_problem([data], ["u"], ["y"], options)
+    else:
+        x = rng.uniform(1, 3, (shape.samples, INPUTS))
+        y = np.sin(x[:, :1] * x[:, 1:2]) * x[:, 2:3] + np.sqrt(x[:, 3:4]) / (x[:, 4:5] + x[:, 5:])
+        problem = regression_problem([Recording(x, y)], list("abcdef"), ["y"], options)
+    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
+        islands, budget = Islands(problem, backend, thread), Budget(options, np.inf)
+        islands.populate(budget)
+        for generation in range(_SEARCHED_GENERATIONS):
+            islands.advance(generation / _SEARCHED_GENERATIONS, budget)
+        populations = [jax.device_get(waves[0].population.trees) for waves in islands.states]
+    inputs = problem.training[0].inputs.shape[1]
+    formulas = [
+        tuple(node._replace(column=node.column % inputs) for node in formula)
+        for trees in populations
+        for formula in unpack(take(trees, 0))
+    ]
+    formulas = [formulas[k] for k in rng.permutation(len(formulas))]
+    return (
+        formulas,
+        Vocabulary.covering(formulas, inputs),
+        problem.training[0].rows(0, shape.samples),
+    )

@@ -140,9 +140,9 @@ class Runs:
         return windows if purpose == "test" else jax.tree.map(lambda field: field[:, None], windows)
 
 
-_init = jax.jit(jax.vmap(gp.Evolution.init, (None, 0, 0)))
-_relearn = jax.jit(jax.vmap(gp.Evolution.relearn, (None, 0, 0, 0)))
-_run = jax.jit(jax.vmap(gp.Evolution.run, (None, 0, 0, 0, None, None)))
+_init = gp.spread(gp.Evolution.init, (None, 0, 0))
+_relearn = gp.spread(gp.Evolution.relearn, (None, 0, 0, 0))
+_run = gp.spread(gp.Evolution.run, (None, 0, 0, 0, None, None))
 
 
 @jax.jit(static_argnames="vocabulary")
@@ -153,7 +153,7 @@ def _test(vocabulary: gp.Vocabulary, states: State, windows: gp.Windows) -> Any:
         programs = gp.lower(trees, vocabulary, state.constants)
         return tree, loss, gp.outputs(programs, trees.gains[..., None], data).ravel()
 
-    return jax.vmap(one)(states, windows)
+    return gp.spread(one)(states, windows)
 
 
 @jax.jit(static_argnames="vocabulary")
@@ -165,4 +165,4 @@ def _probe(vocabulary: gp.Vocabulary, keys: jax.Array, states: State, windows: g
         programs = gp.lower(trees, vocabulary, state.constants)
         return gp.anneal(anneal_key, programs, gains, data, schedule).steps.mean()
 
-    return jax.vmap(one)(keys, states, windows)
+    return gp.spread(one)(keys, states, windows)

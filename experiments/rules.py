@@ -79,7 +79,7 @@ def _evolve(
         state, reached = jax.lax.scan(until, start, jnp.array([0.125 + 1e-6, 0.0]))
         return state.front.best()[0], state.generation, reached[0]
 
-    return jax.vmap(one)(keys, constants)
+    return gp.spread(one)(keys, constants)
 
 
 def answers(formula: Formula, patterns: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "errors": [
         "GpsajaxError",
+        "ClusterError",
         "DataError",
         "DivergenceError",
         "FormulaError",
@@ -39,6 +40,7 @@ _MODULES = {
     "evaluate.normal_equations": ["normal_equations"],
     "evolve.screening": ["Screened"],
     "evolve.counts": ["Count"],
+    "evolve.devices": ["spread"],
     "evolve.evolution": ["Evolution"],
     "evolve.growth": ["Percentage", "Ramped"],
     "evolve.random_walk": ["RandomWalk"],

@@ -21,5 +21,9 @@ class ModelFileError(GpsajaxError):
     """A model file cannot be read or written."""
 
 
+class ClusterError(GpsajaxError):
+    """Another process of a search on several hosts was lost."""
+
+
 class DivergenceError(GpsajaxError):
     """A model's output stopped being finite."""

@@ -49,11 +49,12 @@ def equalise(
     """Find an equaliser for a simulated channel or a recorded link. The default budget is 30 s."""
     import numpy as np
 
-    from gpsajax.cli import comparisons, reading, reports, searching
+    from gpsajax.cli import cluster, comparisons, reading, reports, searching
     from gpsajax.model.records import Link
     from gpsajax.search import equalisation, fitting
     from gpsajax.signals.dataset import Dataset
 
+    flags = cluster.joined(flags)
     searching.check_destinations(flags, files or ())
     options, link = flags.options(max_delay=max_delay, feedback=feedback), None
     if files:

@@ -23,6 +23,11 @@ SampleTime = Annotated[
     float | None, Option(metavar="T", help="For the model file. Default: the time column's step.")
 ]
 
+_ONLY_FOR_SEARCHES = (
+    "max_nodes", "population", "islands", "scheme", "operators", "lags", "start", "checkpoint",
+    "log", "distributed", "coordinator", "processes", "process_id",
+)  # fmt: skip
+
 
 @with_search_flags
 def identify(
@@ -60,17 +65,8 @@ def tune(
     from gpsajax.cli import reading, reports, searching
     from gpsajax.search import fitting, tuning
 
-    for name in (
-        "max_nodes",
-        "population",
-        "scheme",
-        "operators",
-        "lags",
-        "start",
-        "checkpoint",
-        "log",
-    ):
-        if getattr(flags, name) is not None:
+    for name in _ONLY_FOR_SEARCHES:
+        if getattr(flags, name) is not getattr(SearchFlags, name):
             raise OptionError(f"`tune` does not search, so it takes no --{name.replace('_', '-')}.")
     searching.check_destinations(flags, files)
     options = flags.options(horizon=horizon, default_seed=0)
@@ -97,9 +93,10 @@ def _fit(
     sample_time: float | None = None,
     **own: Any,
 ) -> None:
-    from gpsajax.cli import reading, reports, searching
+    from gpsajax.cli import cluster, reading, reports, searching
     from gpsajax.search import fitting
 
+    flags = cluster.joined(flags)
     searching.check_destinations(flags, files)
     options = flags.options(**own)
     tables = reading.read_tables([*files, flags.validate])

@@ -1,9 +1,11 @@
 """The `gpsajax` program."""
 
+import gc
 import os
 import re
 import sys
 import threading
+import traceback
 import warnings
 from typing import Annotated, Any
 
@@ -11,7 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 import gpsajax
-from gpsajax.cli import doctor, equalise, fitting, model_commands
+from gpsajax.cli import cluster, doctor, equalise, fitting, model_commands
 from gpsajax.errors import GpsajaxError
 
 
@@ -65,19 +67,24 @@ def _program(
 def main() -> None:
     """Run a command. Bad input ends it with one message and exit status 2."""
     warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
-    status = 0
+    gc.set_threshold(50_000)  # Importing and tracing make many objects, and little garbage.
+    status, errors = 0, sys.stderr  # Even a process that is told to keep quiet reports these.
     try:
         app(prog_name="gpsajax")
     except GpsajaxError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}", file=errors)
         status = 2
     except MemoryError:
-        print("Error: Memory ran out. Give fewer rows, or lower --population.", file=sys.stderr)
+        print("Error: Memory ran out. Give fewer rows, or lower --population.", file=errors)
         status = 2
     except SystemExit as exit_:
         status = int(exit_.code or 0)
-    if threading.active_count() > 1:
-        # A search that ran out of time is still compiling, and Python would wait for it.
+    except Exception:
+        traceback.print_exc(file=errors)
+        status = 1
+    # Python would wait for a search that ran out of time and is still compiling. After a failure,
+    # JAX would wait for the other processes, which are waiting for this one.
+    if threading.active_count() > 1 or (status and cluster.has_joined):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)

@@ -43,6 +43,10 @@ class SearchFlags:
     seed: Annotated[int | None, Option(metavar="N", help="Default: drawn, and printed.")] = None
     max_nodes: Annotated[int | None, Option(metavar="N", help="The largest formula.")] = None
     population: Annotated[int | None, Option(metavar="N", help="Individuals at a time.")] = None
+    islands: Annotated[
+        int | None,
+        Option(metavar="N", help="Searches that trade their best. Default: one a device."),
+    ] = None
     scheme: Annotated[
         str | None,
         Option(metavar="NAME", help="lamarckian, darwinian, darwinian-ones, rgnl or ngnl."),
@@ -76,6 +80,14 @@ class SearchFlags:
         bool, Option("--drop-bad-rows", help="Drop and count rows with an empty or bad cell.")
     ] = False
     backend: Annotated[str, Option(metavar="NAME", help="auto, cuda, cpu or jax.")] = "auto"
+    distributed: Annotated[
+        bool, Option("--distributed", help="Search with the other tasks of a Slurm or MPI job.")
+    ] = False
+    coordinator: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Or, by hand: where process 0 listens.")
+    ] = None
+    processes: Annotated[int | None, Option(metavar="N", help="How many take part.")] = None
+    process_id: Annotated[int | None, Option(metavar="I", help="Which this is, from 0.")] = None
 
     def options(self, default_seed: int | None = None, **more: Any) -> "SearchOptions":
         """The checked settings of the search."""
@@ -94,6 +106,7 @@ class SearchFlags:
             evaluations=self.evaluations,
             max_nodes=self.max_nodes,
             population=self.population,
+            islands=self.islands,
             scheme=self.scheme and self.scheme.lower(),
             temperature=self.temperature,
             operators=operator_names(self.operators),

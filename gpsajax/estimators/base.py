@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpsajax.errors import DataError, OptionError
 from gpsajax.model.model import Model, Task
-from gpsajax.search import fitting
+from gpsajax.search import fitting, hosts
 from gpsajax.search.budget import Budget
 from gpsajax.search.options import SearchOptions, operator_names
 from gpsajax.search.problem import Report
@@ -43,6 +43,7 @@ class Searcher(BaseEstimator):
     random_state: Any = None
     max_nodes: int | None = None
     population: int | None = None
+    islands: int | None = None
     scheme: str | None = None
     temperature: float | None = None
     operators: str | Sequence[str | Callable[..., Any]] | None = None
@@ -88,8 +89,10 @@ class Searcher(BaseEstimator):
         data = make_dataset(task, parts, validation, sample_time=sample_time, like=earlier)
         problem = fitting.pose(task, data, options)
         with ExitStack() as stack:
-            log = Path(self.log) if self.log else None
-            show = stack.enter_context(progress(log, options, is_shown=self.verbose))
+            log = Path(self.log) if self.log and hosts.is_first() else None
+            show = stack.enter_context(
+                progress(log, options, is_shown=self.verbose and hosts.is_first())
+            )
 
             def listen(report: Report) -> Any:
                 show(report)
@@ -122,6 +125,7 @@ class Searcher(BaseEstimator):
             evaluations=self.evaluations,
             max_nodes=self.max_nodes,
             population=self.population,
+            islands=self.islands,
             scheme=self.scheme,
             temperature=self.temperature,
             operators=self._operator_names(),

@@ -164,7 +164,8 @@ class Evolution:
         vary = jax.vmap(
             lambda key, couple: self.variation(key, take(couple, 0), take(couple, 1), context)
         )
-        trees, vary_costs = vary(jax.random.split(vary_key, born), couples)
+        with jax.named_scope("variation"):
+            trees, vary_costs = vary(jax.random.split(vary_key, born), couples)
         trees = scheme_named(self.scheme).at_birth(gain_key, trees)
         bars = self._bars(state, trees.nodes) if staying == self.population else jnp.inf
         children, cost = self._teach(learn_key, trees, state.constants, windows, is_active, bars)
@@ -187,6 +188,12 @@ class Evolution:
         return self._taught_anew(
             lighten(key), state.population.trees, state.constants, windows, *state[-2:]
         )
+
+    @jax.jit
+    def admit(self, state: State, migrants: Population) -> State:
+        """Let in those from another run that beat the worst here. It must have the same data."""
+        pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), state.population, migrants)
+        return state._replace(population=self._best(pool))
 
     @jax.jit
     def run(
@@ -215,6 +222,7 @@ class Evolution:
 
         return lax.while_loop(has_budget, advance, state)
 
+    @jax.named_scope("selection")
     def _parents(self, key: Array, state: State, count: int) -> Trees:
         """`[count, 2, L]`."""
         places = self.selection(sampling.uniform(key, (2, count)).T) * self.population
@@ -257,9 +265,9 @@ class Evolution:
         programs = lower(trees, self.vocabulary, constants)
         is_live, bars = (jnp.broadcast_to(value, len(trees.ops)) for value in (is_active, bars))
         learner = self.learner if scheme_named(self.scheme).learns else NoLearning()
-        learned = learner(
-            key, Lesson(trees, programs, windows, self.loss, is_live, bars, self.backend)
-        )
+        lesson = Lesson(trees, programs, windows, self.loss, is_live, bars, self.backend)
+        with jax.named_scope("learning"):
+            learned = learner(key, lesson)
         cost = Count.product(programs.nodes, learned.passes).total().times(windows.samples)
         return Population(trees._replace(gains=learned.gains), *learned[1:]), cost
 
@@ -275,6 +283,7 @@ class Evolution:
         penalty = self.parsimony * pool.trees.nodes + self.learning_cost * pool.passes
         return jnp.log(jnp.maximum(pool.losses, self.loss_floor)) + penalty
 
+    @jax.named_scope("selection")
     def _best(self, pool: Population) -> Population:
         scores = self._scores(pool)
         if self.merging is not None:

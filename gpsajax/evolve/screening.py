@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from gpsajax.evaluate.algebra import inverse_factor, unit_diagonal
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations
 from gpsajax.evolve import sampling
 from gpsajax.evolve.gentle_mutations import lifted, random_cut
-from gpsajax.evolve.grafts import Context, Graft, widen, wrapped
+from gpsajax.evolve.grafts import Context, Graft, wrapped
 from gpsajax.evolve.neutral_frames import HOLE, random_frame
 from gpsajax.learn.least_squares import free_gains
+from gpsajax.trees.formula import MAX_NODES
 from gpsajax.trees.kinship import has_scaling, parents
 from gpsajax.trees.primitives import OPCODES
-from gpsajax.trees.splice import splice
 from gpsajax.trees.tensors import Trees, choose, take
 
 _RIDGE = 1e-11
@@ -41,7 +41,6 @@ class Screened:
         cut_key, frame_key, luck_key, mode_key = jax.random.split(key, 4)
         count = self.candidates
         cuts = jax.vmap(lambda k: random_cut(k, mother, 0.45))(jax.random.split(cut_key, count))
-        cuts = jnp.sort(cuts, descending=True)  # So that an edit moves no later one's position.
         keys = jax.random.split(frame_key, count)
         frames, probes = jax.vmap(lambda k: random_frame(k, father, context))(keys)
 
@@ -76,24 +75,46 @@ class Screened:
 def _with_probes(
     mother: Trees, cuts: Array, frames: Trees, probes: Array
 ) -> tuple[Trees, Array, Array]:
-    """The mother inside all the frames, where her nodes and the probes went, and which fitted."""
+    """The mother inside all the frames, where her nodes and the probes went, and which fitted.
+
+    A frame's root goes before the subtree at its cut, and its tail after. Of frames at one cut, the
+    first is innermost. That is what splicing them in turn would give, at a fraction of the cost.
+    """
     count, size = frames.ops.shape
-    capacity = min(mother.capacity + _NODES_FOR_EACH_PROBE * count, 1023)
-    # While nodes move, each carries its number among all the gains, in the place of its gain.
-    gains = jnp.concatenate([jnp.zeros(1, mother.gains.dtype), mother.gains, frames.gains.ravel()])
-    own_tags, frame_tags = jnp.split(jnp.arange(1, len(gains), dtype=jnp.int32), [mother.capacity])
-    frame_tags = frame_tags.reshape(count, size)
+    capacity = min(mother.capacity + _NODES_FOR_EACH_PROBE * count, MAX_NODES)
+    is_attached = mother.nodes + jnp.cumsum(frames.nodes - 1) <= capacity
+    added, tails = (frames.nodes - 1) * is_attached, (frames.nodes - 2) * is_attached
+    ends, slot = cuts + mother.sizes[cuts], jnp.arange(mother.capacity, dtype=jnp.int32)[:, None]
 
-    def attach(tree: Trees, edit: tuple[Array, Trees]) -> tuple[Trees, Array]:
-        graft, fits = wrapped(tree, edit[0], edit[1], HOLE)
-        return splice(tree, *graft[:3])[0], fits
+    def total(is_counted: Array, amounts: Array) -> Array:
+        return jnp.sum(is_counted * amounts, axis=1, dtype=jnp.int32)
 
-    tagged = widen(mother._replace(gains=own_tags * (mother.ops != 0)), capacity)
-    tagged, is_attached = lax.scan(attach, tagged, (cuts, frames._replace(gains=frame_tags)))
-    tags = tagged.gains * (tagged.ops != 0)
-    place_of = jnp.zeros(len(gains), jnp.int32).at[tags].set(jnp.arange(capacity, dtype=jnp.int32))
-    wanted = jnp.concatenate([own_tags, frame_tags[:, 0] + probes])
-    return tagged._replace(gains=gains[tags]), place_of[wanted], is_attached
+    places = slot[:, 0] + total(cuts <= slot, is_attached) + total(ends <= slot, tails)
+    sizes = mother.sizes + total((slot < cuts) & (cuts < slot + mother.sizes[:, None]), added)
+    is_within = (cuts[:, None] == cuts) & np.tri(count, dtype=bool)
+    root_places = places[cuts] - total(is_within, is_attached)
+    root_sizes = sizes[cuts] + total(is_within, added)
+
+    part = jnp.arange(size, dtype=jnp.int32)
+    in_tail = (root_places + root_sizes - frames.nodes)[:, None] + part
+    frame_places = jnp.where(part == 0, root_places[:, None], in_tail)
+    is_placed = is_attached[:, None] & (frames.ops != 0) & (part != HOLE)
+    targets = jnp.concatenate([
+        jnp.where(mother.ops != 0, places, capacity),
+        jnp.where(is_placed, frame_places, capacity).ravel(),
+    ])  # fmt: skip
+    nothing = len(targets)
+    numbers = jnp.arange(nothing, dtype=jnp.int32)
+    sources = jnp.full(capacity, nothing, jnp.int32).at[targets].set(numbers, mode="drop")
+    probed = jax.tree.map(
+        lambda own, framed: jnp.concatenate([own, framed.ravel(), jnp.zeros(1, own.dtype)])[
+            sources
+        ],
+        mother._replace(sizes=sizes),
+        frames._replace(sizes=jnp.where(part == 0, root_sizes[:, None], frames.sizes)),
+    )
+    probe_places = (in_tail[:, 0] + probes) * is_attached
+    return probed, jnp.concatenate([places, probe_places]), is_attached
 
 
 def _linearised(tree: Trees, places: Array, count: Array, context: Context) -> NormalEquations:

@@ -1,4 +1,4 @@
-"""Seeds of the form filters, curve, filters, for the islands that have no past outputs."""
+"""Seeds of the form filters, curve, filters, for the niches that have no past outputs."""
 
 from collections.abc import Sequence
 

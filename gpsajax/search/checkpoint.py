@@ -6,6 +6,7 @@ import io
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from gpsajax.atomic_file import remove_drafts, write_atomically
 from gpsajax.errors import GpsajaxError, OptionError
 from gpsajax.model.model import Model
+from gpsajax.search.options import SearchOptions
 from gpsajax.search.problem import Problem
 from gpsajax.trees.primitives import OPCODES
 
@@ -20,10 +22,14 @@ FILE_NAME = "search.npz"
 VERSION = 1
 
 _FREE_TO_CHANGE = ("seconds", "generations", "evaluations", "checkpoint", "backend")
+_SIZES = (
+    "islands",
+    "population",
+)  # The arrays hold these, since their defaults follow the devices.
 
 
 class Turn(msgspec.Struct):
-    """Where the islands are in sharing the budget."""
+    """Where the niches are in sharing the budget."""
 
     steps: int = 0
     ranking: int = -1
@@ -56,7 +62,8 @@ def identity_of(problem: Problem) -> dict[str, str]:
     settings = {
         f"--{field.name.replace('_', '-')}": repr(getattr(value, "__name__", None) or value)
         for field in dataclasses.fields(options)
-        if field.name not in _FREE_TO_CHANGE and (value := getattr(options, field.name)) is not None
+        if field.name not in _FREE_TO_CHANGE + _SIZES
+        and (value := getattr(options, field.name)) is not None
     }
     if options.earlier:
         settings["--earlier"] = str(options.earlier)
@@ -95,6 +102,18 @@ def resume(folder: Path, identity: dict[str, str]) -> tuple[Saved, list[np.ndarr
             )
     remove_drafts(folder)
     return saved, arrays
+
+
+def with_sizes_of(arrays: list[np.ndarray], options: SearchOptions) -> SearchOptions:
+    """The options, with the islands and the population that were saved."""
+    sizes: dict[str, Any] = dict(zip(_SIZES, arrays[0].shape, strict=False))
+    for name, saved in sizes.items():
+        if getattr(options, name) not in (None, saved):
+            raise OptionError(
+                f"The checkpoint in {options.checkpoint} has --{name} {saved}. Give that, or name "
+                "an empty folder to start afresh."
+            )
+    return dataclasses.replace(options, **sizes)
 
 
 def write(folder: Path, saved: Saved, arrays: list[np.ndarray]) -> None:

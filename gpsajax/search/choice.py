@@ -151,7 +151,7 @@ class Judge:
             if problem.jitter:
                 noisy = self._errors(formulas, jittered(restarts, problem.jitter))
                 expected = expected * stress.fragility(restarted, noisy) ** 2
-            whitened = loss_of(problem, max(island.whitening for island in problem.islands))
+            whitened = loss_of(problem, max(niche.whitening for niche in problem.niches))
             expected = np.sqrt(expected * trials.losses(formulas, windows, whitened))
         errors = problem.objective.log_error(expected)
         return _Verdict(formulas, training, crossed, errors + self._fines(formulas))

@@ -11,7 +11,7 @@ from gpsajax.model.simulation import simulate
 from gpsajax.search import problem as problems
 from gpsajax.search.objective import Objective, require_own_loss_is_unset
 from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import FILTERS, Island, Problem, usable
+from gpsajax.search.problem import FILTERS, Niche, Problem, usable
 from gpsajax.signals import alphabets
 from gpsajax.signals.least_squares import LeastSquares, lagged_terms
 from gpsajax.signals.linear_equalisers import Equalising, LinearEqualisers, aligned, equaliser_terms
@@ -132,7 +132,7 @@ def equalisation_problem(
         vocabulary,
         max_nodes,
         starts,
-        [Island(usable(seeds, vocabulary, max_nodes)) for seeds in (hard, soft)],
+        [Niche(usable(seeds, vocabulary, max_nodes)) for seeds in (hard, soft)],
         _leaves(best.formula, terms, lagged_terms("y", len(outputs), range(1, feedback + 1))),
         *problems.size_penalties(total_samples(training), 20, (0.001, 0.04), (0.003, 0.1)),
         rivals={name: as_model(*rival[:2]) for name, rival in rivals.items()},

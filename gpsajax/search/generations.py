@@ -6,20 +6,24 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 
-from gpsajax.cache import cache_xla_programs
+import msgspec
+import numpy as np
+
+from gpsajax.model.file import from_bytes, to_bytes
 from gpsajax.model.model import Model
-from gpsajax.search import checkpoint, recipe
+from gpsajax.search import checkpoint, hosts, recipe
 from gpsajax.search.blas import one_blas_thread
 from gpsajax.search.budget import Budget
 from gpsajax.search.choice import Judge
 from gpsajax.search.islands import Islands
 from gpsajax.search.journal import Journal
-from gpsajax.search.problem import Listener, Problem
+from gpsajax.search.problem import Listener, Problem, Report
 from gpsajax.search.shortlist import Finalist, shortlist
 from gpsajax.trees.simplify import simplify
 
 _CLOSING_SECONDS = 1.0  # To save, score and print the model.
 _REVIEW_SECONDS = 2.0
+_REVIEW_SHARE = 0.05  # Of the time, at most: a large checkpoint is saved less often.
 _QUICK_SECONDS = 1.0  # A choice that takes longer cannot be waited for after an interrupt.
 _HASTY_FINALISTS = 8
 _USUAL_RATE = 1e10  # Node evaluations a second, until the search has measured its own.
@@ -32,20 +36,29 @@ def evolve_model(
     journal: Journal,
     publish: Callable[[Model], None],
 ) -> Model:
-    """Search, and choose among what was found. Meanwhile `publish` gets the best model so far."""
-    cache_xla_programs()
+    """Search, and choose among what was found. Meanwhile `publish` gets the best model so far.
+
+    On several hosts, the first process chooses, and all return its model.
+    """
     with (
         recipe.precise_on(problem) as backend,
         one_blas_thread(),
+        hosts.watching(),
         ThreadPoolExecutor(1) as beside,
-        ThreadPoolExecutor(len(problem.islands)) as threads,
+        ThreadPoolExecutor(len(problem.niches)) as threads,
     ):
-        run = _Run(problem, budget, journal, backend, publish)
-        rehearsal = beside.submit(run.rehearse)
-        reason = run.evolve(listener, threads)
+        run = _Run(problem, budget, journal, backend, publish, threads)
+        reports = run.begin()
+        rehearsal = beside.submit(run.rehearse) if hosts.is_first() else None
+        reason = run.evolve(listener, reports)
         finalists = run.review(reason)
+        if not rehearsal:
+            return from_bytes(hosts.texts_from_all(b"")[0], "The first process's model")
         rehearsal.result()
-        return run.finish(finalists, reason)
+        model = run.finish(finalists, reason)
+        if hosts.are_several():
+            hosts.texts_from_all(to_bytes(model))
+        return model
 
 
 class _Run:
@@ -56,17 +69,22 @@ class _Run:
         journal: Journal,
         backend: str,
         publish: Callable[[Model], None],
+        threads: Executor,
     ) -> None:
         if finished := journal.finished:
             promised = problem.scaling.to_search_units(finished.formula)
             problem = dataclasses.replace(problem, starts=[*problem.starts, promised])
+        if journal.resumed:
+            options = checkpoint.with_sizes_of(journal.arrays, problem.options)
+            problem = dataclasses.replace(problem, options=options)
         self._problem, self._budget, self._journal = problem, budget, journal
         self._backend, self._publish = backend, publish
         self._judge = Judge(problem, backend, refits=problem.options.scheme is None)
-        self._islands = Islands(problem, recipe.evolutions(problem, backend))
-        if journal.resumed:
-            self._islands.restore(journal.resumed.turn, journal.arrays)
+        self._islands = Islands(problem, backend, threads)
+        if saved := journal.resumed:
+            self._islands.restore(saved.turn, saved.evaluations, journal.arrays)
         self._rate, self._reserve, self._stage = 0.0, _CLOSING_SECONDS, 0.0
+        self._arrays: list[np.ndarray] = []
 
     def rehearse(self) -> None:
         """Compile the final choice while evolution compiles, so that it takes a known time."""
@@ -76,33 +94,49 @@ class _Run:
                 [Finalist(problem.scaling.to_search_units(problem.baseline.formula))]
             )
 
-    def evolve(self, listener: Listener, threads: Executor) -> str:
+    def begin(self) -> list[Report]:
+        """The report of generation 0, unless the search was resumed."""
+        return [] if self._islands.states else self._islands.populate(self._budget)
+
+    def evolve(self, listener: Listener, reports: list[Report]) -> str:
         """Returns the reason for stopping."""
-        islands, budget, journal = self._islands, self._budget, self._journal
-        reported = islands.generation if journal.resumed else -1
+        islands, budget = self._islands, self._budget
+        next_review, rounds = 0.0, [0.0, 0.0]
         reviewed = None  # The time and the evaluations at the last review.
         while not budget.is_abandoned:
-            evaluations, now = islands.evaluations, time.monotonic()
-            generation = islands.generation if islands.states else -1
-            self._stage = budget.stage(
-                max(generation, 0), evaluations, self._reserve, journal.first_stage
-            )
-            if generation > 0 and (not reviewed or now > reviewed[0] + _REVIEW_SECONDS):
+            # The shorter of two rounds, since one may have had to compile.
+            reason, is_due = self._agree(listener, reports, min(rounds[-2:]), next_review)
+            if reason:
+                return reason
+            if is_due:
+                now, share = time.monotonic(), islands.evaluations / islands.devices
                 if reviewed:
                     # The best rate so far, since compiling slows the first generations.
-                    self._rate = max(self._rate, (evaluations - reviewed[1]) / (now - reviewed[0]))
+                    self._rate = max(self._rate, (share - reviewed[1]) / (now - reviewed[0]))
                 self.review()
-                reviewed = time.monotonic(), evaluations
-            if generation > reported and not budget.is_abandoned:
-                reported = generation
-                if listener(journal.noted(islands.report(budget))):
-                    return "the callback"
-            if islands.states and (
-                reason := budget.stop_reason(generation, evaluations, self._reserve)
-            ):
-                return reason
-            islands.advance(self._stage, threads)
+                pause = (time.monotonic() - now) / _REVIEW_SHARE if reviewed else 0
+                reviewed = time.monotonic(), share
+                next_review = reviewed[0] + max(_REVIEW_SECONDS, pause)
+            started = time.monotonic()
+            reports = islands.advance(self._stage, budget)
+            rounds = [rounds[-1], time.monotonic() - started]
         raise CancelledError
+
+    def _agree(
+        self, listener: Listener, reports: list[Report], round_seconds: float, next_review: float
+    ) -> tuple[str, bool]:
+        """Any process's reason to stop, and whether to review. The first one's clock sets that."""
+        budget, counts = self._budget, (self._islands.generation, self._islands.evaluations)
+        answers = [listener(self._journal.noted(report)) for report in reports]
+        reserve = self._reserve + round_seconds
+        own = (
+            "the callback" if any(answers) else budget.stop_reason(*counts, reserve) or "",
+            budget.stage(*counts, reserve, self._journal.first_stage),
+            counts[0] > 0 and time.monotonic() > next_review,
+        )
+        votes = list(map(msgspec.json.decode, hosts.texts_from_all(msgspec.json.encode(own))))
+        self._stage = max(stage for _, stage, _ in votes)
+        return next((reason for reason, *_ in votes if reason), ""), votes[0][2]
 
     def finish(self, finalists: list[Finalist], reason: str) -> Model:
         """Choose the model, with as much care as there is time for."""
@@ -110,7 +144,7 @@ class _Run:
         if self._seconds_to_judge(finalists) > _QUICK_SECONDS:
             hasty = self._judge.choose(finalists[:_HASTY_FINALISTS], is_hasty=True)
             self._publish(hasty := self._stamped(hasty, reason, is_refitted=False))
-            if budget.interrupted.is_set():
+            if budget.interrupted.is_set() or reason == "an interrupt":
                 return hasty
         while (
             finalists[1:]
@@ -133,6 +167,8 @@ class _Run:
             formula = problem.scaling.to_user_units(finalists[0].formula)
         model = problem.baseline.with_formula(simplify(formula))
         model = self._stamped(model, reason, is_refitted=False)
+        if problem.options.checkpoint:
+            self._arrays = self._islands.arrays()
         self._save(model)
         self._publish(model)
         return finalists
@@ -147,7 +183,7 @@ class _Run:
 
     def _save(self, model: Model, *, is_finished: bool = False) -> None:
         islands, journal, folder = self._islands, self._journal, self._problem.options.checkpoint
-        if not folder or not islands.states or self._budget.is_abandoned:
+        if not folder or self._budget.is_abandoned or not hosts.is_first():
             return
         saved = checkpoint.Saved(
             checkpoint.VERSION, journal.identity, self._problem.options.seed, islands.turn,
@@ -155,6 +191,6 @@ class _Run:
             model if is_finished else journal.finished,
         )  # fmt: skip
         try:
-            checkpoint.write(folder, saved, islands.arrays())
+            checkpoint.write(folder, saved, self._arrays)
         except OSError as error:  # A full disk must not cost the search too.
             warnings.warn(f"The checkpoint was not saved: {error.strerror}.", stacklevel=1)

@@ -13,7 +13,7 @@ from gpsajax.search.block_seeds import block_seed
 from gpsajax.search.envelopes import complex_pairs, envelope_terms
 from gpsajax.search.friction_seeds import friction_seeds
 from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import FILTERS, Island, Problem, usable
+from gpsajax.search.problem import FILTERS, Niche, Problem, usable
 from gpsajax.signals.arx import arx_models
 from gpsajax.signals.narx import greedy_models, polynomial_models
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces, total_samples
@@ -43,7 +43,7 @@ def identification_problem(
     options: SearchOptions,
     validation: Sequence[Recording] = (),
 ) -> Problem:
-    """Find the lags and the windows, and seed the islands."""
+    """Find the lags and the windows, and seed the niches."""
     if not inputs and (not options.feedback or options.lags == 0):
         raise OptionError("With no input, a model has only its past outputs. Allow feedback.")
     if len(inputs) + len(outputs) > MAX_COLUMNS:
@@ -90,23 +90,21 @@ def identification_problem(
     pairs = complex_pairs(inputs, sample, scaling)
     envelopes, products = envelope_terms(pairs, input_lags, late, scaling)
     moving = usable(friction_seeds(sample, late, warmup), vocabulary, max_nodes)
-    islands = [
-        Island(with_feedback, FILTERS, whitening, moving),
-        Island(with_feedback, (), whitening),
-        Island(with_feedback, sure_seeds=moving),
+    niches = [
+        Niche(with_feedback, FILTERS, whitening, moving),
+        Niche(with_feedback, (), whitening),
+        Niche(with_feedback, sure_seeds=moving),
     ]
     if products:
         forward = [term for term in terms if term[0].kind == "x"]
         seeds = greedy_models([*forward, *products], sample, warmup, max_nodes)
-        islands[1:] = [
-            Island(usable(seeds, vocabulary, max_nodes), kinds) for kinds in ((), ("y",))
-        ]
+        niches[1:] = [Niche(usable(seeds, vocabulary, max_nodes), kinds) for kinds in ((), ("y",))]
     first_lags = [lags[: dead - lags[0] + 3] for lags, dead in zip(input_lags, late, strict=True)]
     for _ in range(2 * bool(inputs and has_states and not products)):
         blocks = [
             block_seed(sample[0].rows(0, 4096), first_lags, time_scale, rng) for _ in range(42)
         ]
-        islands.append(Island(usable(blocks, vocabulary, max_nodes), ("y",)))
+        niches.append(Niche(usable(blocks, vocabulary, max_nodes), ("y",)))
     pieces = search_pieces(training, warmup, 1 if horizon else time_scale)
     manner = {None: "free-run {}", 1: "{} 1 step ahead"}.get(
         horizon, f"{{}} 1 to {horizon} steps ahead"
@@ -127,7 +125,7 @@ def identification_problem(
         vocabulary,
         max_nodes,
         [scaling.to_search_units(start) for start in starts],
-        islands,
+        niches,
         leaves,
         *problems.size_penalties(scored, evidence, (0.01, 0.06), (0.005, 0.15)),
         time_scale,

@@ -1,23 +1,19 @@
-"""Share a budget among sub-populations: equally at first, then to the two that lead."""
+"""Evolve the islands, and share each one's budget among its niches."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from gpsajax.errors import OptionError
-from gpsajax.evaluate.calls import losses
-from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.counts import Count
 from gpsajax.evolve.evolution import Evolution, Population, State
 from gpsajax.evolve.front import Front
-from gpsajax.search import compiling, recipe
+from gpsajax.search import archipelago, recipe
+from gpsajax.search.archipelago import Archipelago, Census, Ring
 from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
 from gpsajax.search.problem import Problem, Report
@@ -25,133 +21,183 @@ from gpsajax.signals.recordings import jittered
 from gpsajax.trees.formula import Formula, inline_constants
 from gpsajax.trees.tensors import Trees, take, unpack
 
+# Several islands meet only so often, so that a slow generation on one seldom holds the rest up.
+ROUND = 5
+
 _EQUAL_SHARE, _RANKINGS = 0.45, 6
 
 
 class Islands:
-    """A generation is as many steps as there are islands, wherever they are spent."""
+    """Every island has all the problem's niches, and all share their steps out in the same way.
 
-    def __init__(self, problem: Problem, evolutions: Sequence[Evolution]) -> None:
-        self._problem, self._evolutions, earlier = problem, evolutions, problem.options.earlier
+    A generation is as many steps as there are niches: one each at first, and later all for the two
+    that lead. On several hosts, every method is a collective.
+    """
+
+    def __init__(self, problem: Problem, backend: str, threads: Executor) -> None:
+        self._problem, self._threads, options = problem, threads, problem.options
         # A search that goes on from another must not repeat its random numbers.
-        before = earlier.provenance.generations if earlier and earlier.provenance else 0
-        self._seed = (problem.options.seed + 0x9E3779B9 * before) % 2**32
-        self._windows = self._noisy = recipe.windows_of(problem, problem.pieces)
+        last = options.earlier.provenance if options.earlier else None
+        seed = (options.seed + 0x9E3779B9 * (last.generations if last else 0)) % 2**32
+        self._places = places = Archipelago.of(options.islands, seed)
+        self._evolutions = places.shared(recipe.evolutions(problem, backend, places.waves))
+        self._windows = self._noisy = places.shared(recipe.windows_of(problem, problem.pieces))
         if problem.jitter:
-            self._noisy = recipe.windows_of(problem, jittered(problem.pieces, problem.jitter))
-        self.states: list[State] = []
-        self.turn, self._has_stepped = Turn(), False
-
-    def arrays(self) -> list[np.ndarray]:
-        """All of the states' arrays, on the host."""
-        return jax.device_get(jax.tree.leaves(self.states))
-
-    def restore(self, turn: Turn, arrays: Sequence[np.ndarray]) -> None:
-        """Take up the search where `turn` and `arrays` were saved."""
-        leaf: Any = 0
-        trees = Trees(leaf, leaf, leaf, leaf)
-        blank = State(
-            Population(trees, *[leaf] * 3), Front(trees, leaf), leaf, leaf, Count(leaf, leaf)
-        )
-        leaves, structure = jax.tree.flatten([blank] * len(self._evolutions))
-        shape = self._evolutions[0].population, self._problem.max_nodes
-        if len(arrays) != len(leaves) or arrays[0].shape != shape:
-            raise OptionError(
-                f"The checkpoint's islands have {len(arrays[0])} individuals, and these have "
-                f"{shape[0]}. Resume on the same kind of device, or name an empty folder."
-            )
-        self.turn, self.states = turn, jax.tree.unflatten(structure, jax.device_put(list(arrays)))
+            noisy = jittered(problem.pieces, problem.jitter)
+            self._noisy = places.shared(recipe.windows_of(problem, noisy))
+        self.states: list[list[State]] = []  # By niche, and then by wave.
+        self.turn, self.evaluations, self.devices = Turn(), 0, places.mesh.size
 
     @property
     def generation(self) -> int:
         """How many are complete."""
         return self.turn.steps // len(self._evolutions)
 
-    @property
-    def evaluations(self) -> int:
-        """Over all islands. This waits for the steps that are under way."""
-        return sum(int(state.evaluations.value()) for state in self.states)
+    def arrays(self) -> list[np.ndarray]:
+        """All of the states' arrays on the host, each with one row for each island."""
+        return jax.tree.leaves([self._places.gathered(waves) for waves in self.states])
 
-    def advance(self, done: float, threads: Executor) -> None:
-        """Populate the islands, or make one generation. `done` is the share of the budget used.
+    def restore(self, turn: Turn, evaluations: int, arrays: Sequence[np.ndarray]) -> None:
+        """Take up the search where it was saved, on whatever devices there are now."""
+        leaf: Any = 0
+        trees = Trees(leaf, leaf, leaf, leaf)
+        blank = State(
+            Population(trees, *[leaf] * 3), Front(trees, leaf), leaf, leaf, Count(leaf, leaf)
+        )
+        niches = jax.tree.unflatten(jax.tree.structure([blank] * len(self._evolutions)), arrays)
+        self.turn, self.evaluations = turn, evaluations
+        self.states = [self._places.scattered(niche) for niche in niches]
 
-        Islands run side by side, so that one's serial parts overlap another's evaluation.
-        """
-        problem, count = self._problem, len(self._evolutions)
+    def populate(self, budget: Budget) -> list[Report]:
+        """Make generation 0."""
+        problem, places = self._problem, self._places
 
-        def populate(which: int) -> State:
+        def first_state(which: int, wave: int) -> State:
             evolution = self._evolutions[which]
-            with recipe.precise_on(problem):
-                seeds = recipe.seeds_of(problem, problem.islands[which], evolution.population)
-                return jax.block_until_ready(
-                    _init(evolution, self._key(which), self._windows_of(which), seeds)
-                )
+            seeds = recipe.seeds_of(problem, problem.niches[which], evolution.population)
+            return archipelago.populate(
+                places, None, wave, which, evolution, self._windows_of(which), places.shared(seeds)
+            )
 
-        def evolve(which: int) -> State:
-            evolution, state = recipe.eased(self._evolutions[which], done), self.states[which]
-            with recipe.precise_on(problem):
-                for step in (step for step, turn in turns.items() if turn == which):
-                    state = _step(
-                        evolution, self._key(count + step), state, self._windows_of(which)
-                    )
-                return jax.block_until_ready(state)
+        self.states = self._for_each(first_state, range(len(self._evolutions)))
+        return self._reports([self._census()], budget)
 
-        def each(work: Callable[[int], State], islands: list[int], compiles: bool) -> list[State]:
-            # The first runs alone if it has yet to compile what the others will use.
-            first = [work(islands[0])] if compiles else []
-            return [*first, *threads.map(work, islands[len(first) :])]
+    def advance(self, done: float, budget: Budget) -> list[Report]:
+        """Make a generation, or on several islands a round. `done` is the budget's used share."""
+        generations = 1 if self._places.count == 1 else ROUND - self.generation % ROUND
+        if (limit := budget.options.generations) is not None:
+            generations = min(generations, limit - self.generation)
+        evolutions = [recipe.eased(evolution, done) for evolution in self._evolutions]
+        censuses = []
+        for _ in range(generations):
+            self._make_generation(evolutions, done)
+            censuses.append(self._census())
+        if self._places.count > 1 and self.generation % ROUND == 0:
+            self.migrate(evolutions)
+        return self._reports(censuses, budget)
 
-        if not self.states:
-            self.states = each(populate, list(range(count)), True)
-            return
-        steps = range(self.turn.steps, self.turn.steps + count)
-        turns = {step: self._turn(step, done) for step in steps}
-        busiest = [which for which, _ in Counter(turns.values()).most_common()]
-        for which, state in zip(busiest, each(evolve, busiest, not self._has_stepped), strict=True):
-            self.states[which] = state
-        self.turn.steps, self._has_stepped = steps.stop, True
+    def migrate(self, evolutions: Sequence[Evolution] = ()) -> int:
+        """Each niche's best go to the same niche of the next island. Returns one island's bytes."""
+        places, evolutions = self._places, evolutions or self._evolutions
+        ring = Ring(-(-places.count // places.waves))
+        # One at a time, since all processes must start their collectives in one order.
+        arrivals = [
+            jax.block_until_ready(
+                archipelago.migrants(places, [state.population for state in waves], ring)
+            )
+            for waves in self.states
+        ]
+
+        def admit(which: int, wave: int) -> State:
+            own = self.states[which][wave], arrivals[which][wave]
+            return archipelago.admit(places, own, evolutions[which])
+
+        self.states = self._for_each(admit, range(len(evolutions)))
+        return (
+            sum(leaf.nbytes for leaf in jax.tree.leaves(arrivals)) // self.devices // places.waves
+        )
 
     def fronts(self) -> list[list[tuple[Formula, float]]]:
-        """Each island's undominated formulas, with their log errors by a measure that all share."""
+        """Each niche's undominated formulas, with their log errors by a measure that all share."""
         problem, fronts = self._problem, []
-        whitening = max(island.whitening for island in problem.islands)
+        whitening = float(max(niche.whitening for niche in problem.niches))
         columns = max(len(problem.scaling.inputs), 1)  # The vocabulary may repeat them.
-        for evolution, state in zip(self._evolutions, self.states, strict=False):
-            both = np.asarray(_common_losses(evolution, state, self._noisy, whitening))
+        for evolution, waves in zip(self._evolutions, self.states, strict=True):
+            merged = archipelago.merged_front(
+                self._places, waves, evolution, self._noisy, whitening
+            )
+            trees, constants, both = jax.tree.map(
+                lambda leaf: np.asarray(leaf.addressable_data(0))[0], merged
+            )
             errors = problem.objective.log_error(both).mean(axis=0)
-            kept, constants = np.isfinite(errors), np.asarray(state.constants).tolist()
+            kept = np.isfinite(errors)
             formulas = [
                 tuple(
                     node._replace(column=node.column % columns) if node.kind == "x" else node
-                    for node in inline_constants(f, constants)
+                    for node in inline_constants(formula, constants.tolist())
                 )
-                for f in unpack(take(jax.device_get(state.front.trees), kept))
+                for formula in unpack(take(trees, kept))
             ]
             fronts.append(list(zip(formulas, errors[kept].tolist(), strict=True)))
         return fronts
 
-    def report(self, budget: Budget) -> Report:
-        """The islands as one population."""
-        populations = jax.device_get([state.population for state in self.states])
-        everyone = jax.tree.map(lambda *fields: np.concatenate(fields), *populations)
-        structures = {row.tobytes() for row in np.concatenate(everyone.trees[:2], axis=1)}
-        return Report(
-            self.generation,
-            self.evaluations,
-            budget.elapsed,
-            float(min(np.asarray(state.front.losses).min() for state in self.states)),
-            float(np.median(everyone.losses)),
-            float(everyone.fab.mean()),
-            float(np.count_nonzero(everyone.trees.ops) / len(everyone.losses)),
-            len(structures) / len(everyone.losses),
-            budget.done(self.generation, self.evaluations),
-        )
+    def _make_generation(self, evolutions: Sequence[Evolution], done: float) -> None:
+        count = len(evolutions)
+        steps = range(self.turn.steps, self.turn.steps + count)
+        turns = {step: self._turn(step, done) for step in steps}
+
+        def evolve(which: int, wave: int) -> State:
+            state, windows = self.states[which][wave], self._windows_of(which)
+            for step in (step for step, turn in turns.items() if turn == which):
+                state = archipelago.step(
+                    self._places, state, wave, count + step, evolutions[which], windows
+                )
+            return state
+
+        busiest = [which for which, _ in Counter(turns.values()).most_common()]
+        for which, waves in zip(busiest, self._for_each(evolve, busiest), strict=True):
+            self.states[which] = waves
+        self.turn.steps = steps.stop
+
+    def _for_each(
+        self, work: Callable[[int, int], State], niches: Sequence[int]
+    ) -> list[list[State]]:
+        """Side by side, so that one's serial parts overlap another's evaluation."""
+
+        def finished(which: int, wave: int) -> State:
+            with recipe.precise_on(self._problem):
+                return jax.block_until_ready(work(which, wave))
+
+        waves = range(self._places.waves)
+        futures = [[self._threads.submit(finished, n, wave) for wave in waves] for n in niches]
+        return [[future.result() for future in row] for row in futures]
+
+    def _census(self) -> list[jax.Array]:
+        return [
+            archipelago.census(self._places, niches) for niches in zip(*self.states, strict=True)
+        ]
+
+    def _reports(self, censuses: Sequence[Sequence[jax.Array]], budget: Budget) -> list[Report]:
+        """The islands as one, for each of the last generations."""
+        reports = []
+        for generation, waves in enumerate(censuses, self.generation + 1 - len(censuses)):
+            each = Census(*self._places.gathered(waves).T)
+            self.evaluations = sum(map(int, Count(each.high, each.low).value()))
+            reports.append(
+                Report(
+                    generation,
+                    self.evaluations,
+                    budget.elapsed,
+                    float(each.best_loss.min()),
+                    float(np.median(each.median_loss)),
+                    *(float(figure.mean()) for figure in (each.fab, each.size, each.diversity)),
+                    budget.done(generation, self.evaluations),
+                )
+            )
+        return reports
 
     def _windows_of(self, which: int) -> Windows:
-        return self._noisy if self._problem.islands[which].whitening else self._windows
-
-    def _key(self, number: int) -> jax.Array:
-        return _key(np.uint32(self._seed), np.uint32(number))
+        return self._noisy if self._problem.niches[which].whitening else self._windows
 
     def _turn(self, step: int, done: float) -> int:
         if done < _EQUAL_SHARE:
@@ -165,40 +211,3 @@ class Islands:
             ]
             self.turn.ranking, self.turn.leaders = ranking, np.argsort(scores)[:2].tolist()
         return self.turn.leaders[-1 if step % 3 == 1 else 0]
-
-
-_init = compiling.jit(Evolution.init)
-
-
-@compiling.jit
-def _step(evolution: Evolution, key: jax.Array, state: State, windows: Windows) -> State:
-    return evolution.step(key, state, windows)[0]
-
-
-@jax.jit
-def _key(seed: jax.Array, number: jax.Array) -> jax.Array:
-    return jax.random.fold_in(jax.random.key(seed), number)
-
-
-@compiling.jit
-def _common_losses(
-    evolution: Evolution, state: State, windows: Windows, whitening: float
-) -> jax.Array:
-    """The plain and the whitened losses; infinite for dominated rows."""
-    trees = state.front.trees
-    programs, live = (
-        lower(trees, evolution.vocabulary, state.constants),
-        state.front.is_undominated(),
-    )
-    plain, whitened = (
-        losses(
-            programs,
-            trees.gains[..., None],
-            windows,
-            dataclasses.replace(evolution.loss, whitening=w),
-            live=live,
-            backend=evolution.backend,
-        )[:, 0]
-        for w in (0.0, whitening)
-    )
-    return jnp.stack([plain, whitened])

@@ -8,7 +8,7 @@ import numpy as np
 import gpsajax
 from gpsajax.model.model import Model
 from gpsajax.model.records import Milestone, Provenance
-from gpsajax.search import checkpoint
+from gpsajax.search import checkpoint, hosts
 from gpsajax.search.budget import Budget
 from gpsajax.search.problem import Problem, Report
 
@@ -21,10 +21,18 @@ class Journal:
     def __init__(self, problem: Problem, budget: Budget) -> None:
         options = problem.options
         self._budget, self._seed = budget, options.seed
-        self.identity = checkpoint.identity_of(problem) if options.checkpoint else {}
+        is_compared = options.checkpoint or hosts.are_several()
+        self.identity = checkpoint.identity_of(problem) if is_compared else {}
         found = checkpoint.resume(options.checkpoint, self.identity) if options.checkpoint else None
         self.resumed: checkpoint.Saved | None = found[0] if found else None
         self.arrays: list[np.ndarray] = found[1] if found else []
+        counts = ("generations", "evaluations", "islands", "population", "backend")
+        hosts.require_agreement(
+            self.identity
+            | {f"--{name}": repr(getattr(options, name)) for name in counts}
+            | {"the checkpoint": repr(options.checkpoint and self.resumed and self.resumed.turn)}
+            | {"--checkpoint": repr(bool(options.checkpoint)), "the release": gpsajax.__version__}
+        )
         self._before = options.earlier.provenance if options.earlier else None
         last = self.resumed.latest.provenance if self.resumed else self._before
         self._history = list(last.history) if last else []

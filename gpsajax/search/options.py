@@ -9,9 +9,12 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gpsajax.errors import OptionError
 from gpsajax.evaluate import BACKENDS
 from gpsajax.model.model import Model
+from gpsajax.search import hosts
 from gpsajax.trees.formula import MAX_LAG, MAX_NODES
 from gpsajax.trees.vocabulary import Vocabulary
 
@@ -24,10 +27,15 @@ _RANGES = {
     "seed": (0, 2**32 - 1),
     "max_nodes": (1, MAX_NODES),
     "population": (2, 2**24),
+    "islands": (1, 4096),
     "lags": (0, MAX_LAG),
     "max_delay": (0, MAX_LAG // 2),
     "horizon": (1, 10_000),
 }
+
+
+def _new_seed() -> int:
+    return secrets.randbelow(2**31)
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,10 @@ class SearchOptions:
     seconds: float | None = None
     generations: int | None = None
     evaluations: int | None = None
-    seed: int = field(default_factory=lambda: secrets.randbelow(2**31))
+    seed: int = field(default_factory=_new_seed)
     max_nodes: int | None = None
     population: int | None = None
+    islands: int | None = None
     scheme: str | None = None
     operators: tuple[str, ...] | None = None
     lags: int | None = None
@@ -91,9 +100,9 @@ class SearchOptions:
         saved = open_checkpoint(checkpoint) if checkpoint else None
         if seed is None and saved:
             seed = saved.seed
-        if seed is not None:
-            settings["seed"] = seed
-        return cls(checkpoint=checkpoint, **settings)
+        if seed is None:
+            seed = int(hosts.from_all(np.array([_new_seed()]))[0])
+        return cls(seed=seed, checkpoint=checkpoint, **settings)
 
 
 def operator_names(text: str | None) -> tuple[str, ...] | None:

@@ -19,7 +19,7 @@ _JUDGED_ROWS = 1 << 18  # Of data over twice this long, the finalists see this m
 _LONGEST_PIECE = 1 << 16
 
 
-class Island(NamedTuple):
+class Niche(NamedTuple):
     """A sub-population: its seeds, the kinds of node that it does without, and its residual."""
 
     seeds: Sequence[Formula]
@@ -43,14 +43,14 @@ class Problem:
     vocabulary: Vocabulary
     max_nodes: int
     starts: Sequence[Formula]  # The user's own.
-    islands: Sequence[Island] = ()
+    niches: Sequence[Niche] = ()
     leaves: Sequence[tuple[Formula, float]] = ()  # The signals that new terms read, and how often.
     parsimony: float = 0.0  # See `size_penalties`.
     final_parsimony: float = 0.0
     time_scale: int = 1  # See `correlation_time`.
     horizon: int | None = None  # Runs last so many samples, and then restart from the data.
     jitter: float = (
-        0.0  # Of the inputs, for the islands that whiten and for ranking. See `jittered`.
+        0.0  # Of the inputs, for the niches that whiten and for ranking. See `jittered`.
     )
     rivals: dict[str, Model] = field(default_factory=dict)  # Plain models to compare with.
 

@@ -1,4 +1,4 @@
-"""The settings of evolution on each island of a problem."""
+"""The settings of evolution on each niche of a problem."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gpsajax.evaluate.backends import choose_backend, default_platform
+from gpsajax.evaluate.backends import choose_backend
 from gpsajax.evaluate.loss_table import LOSSES, Loss
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import gentle_mutations, variation
@@ -21,9 +21,8 @@ from gpsajax.learn.annealing_rules import fast_schedule
 from gpsajax.learn.descent import Descent
 from gpsajax.learn.learners import Annealing, Learner
 from gpsajax.learn.least_squares import LeastSquares
-from gpsajax.search import stock
-from gpsajax.search.memory import require_room
-from gpsajax.search.problem import Island, Problem
+from gpsajax.search import sizes, stock
+from gpsajax.search.problem import Niche, Problem
 from gpsajax.signals.cutting import rows_to_windows, to_windows
 from gpsajax.signals.recordings import Recording, cut_up
 from gpsajax.trees.tensors import Trees, pack
@@ -47,7 +46,8 @@ _RATES: dict[Operator, float] = {
 def precise_on(problem: Problem) -> Iterator[str]:
     """Work in float64 on the problem's back end, in this thread, and yield its name."""
     backend = _backend_of(problem)
-    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0] if backend == "cpu" else None):
+    device = jax.local_devices(backend="cpu")[0] if backend == "cpu" else None
+    with jax.enable_x64(), jax.default_device(device):
         yield choose_backend(backend).name
 
 
@@ -84,9 +84,9 @@ def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
     return windows._replace(warmups=windows.lengths) if problem.horizon == 1 else windows
 
 
-def evolutions(problem: Problem, backend: str) -> list[Evolution]:
-    """One for each island. They differ only in traced settings, so they share compiled code."""
-    options, on_cpu = problem.options, default_platform() == "cpu"
+def evolutions(problem: Problem, backend: str, islands_on_a_device: int = 1) -> list[Evolution]:
+    """One for each niche. They differ only in traced settings, so they share compiled code."""
+    options, populations = problem.options, len(problem.niches) * islands_on_a_device
     common = Evolution(
         problem.vocabulary,
         max_nodes=problem.max_nodes,
@@ -97,18 +97,18 @@ def evolutions(problem: Problem, backend: str) -> list[Evolution]:
     if options.scheme:
         schedule = fast_schedule(100, temperature=options.temperature or 0.01, scale=0.3)
         learner = Annealing(schedule, chains=8)
-        population = options.population or (64 if on_cpu else 4096)
-        require_room(population, problem.max_nodes, len(problem.islands), has_matrices=False)
+        population = options.population or sizes.default_population(anneals=True)
+        sizes.require_room(population, problem.max_nodes, populations, has_matrices=False)
         common = dataclasses.replace(
             common, learner=learner, population=population, scheme=options.scheme
         )
         return [
-            dataclasses.replace(common, palette=_palette(problem, island))
-            for island in problem.islands
+            dataclasses.replace(common, palette=_palette(problem, niche))
+            for niche in problem.niches
         ]
 
-    population = options.population or (48 if on_cpu else 512)
-    require_room(population, problem.max_nodes, len(problem.islands), has_matrices=True)
+    population = options.population or sizes.default_population(anneals=False)
+    sizes.require_room(population, problem.max_nodes, populations, has_matrices=True)
     rates = {
         op: rate
         for op, rate in _RATES.items()
@@ -132,15 +132,15 @@ def evolutions(problem: Problem, backend: str) -> list[Evolution]:
             common,
             palette=_palette(
                 problem,
-                island,
+                niche,
                 *(
-                    Stock(t, _weights(w, island, len(t.ops)))
+                    Stock(t, _weights(w, niche, len(t.ops)))
                     for t, w in zip(packed, parts, strict=True)
                 ),
             ),
-            loss=loss_of(problem, island.whitening),
+            loss=loss_of(problem, niche.whitening),
         )
-        for island in problem.islands
+        for niche in problem.niches
     ]
 
 
@@ -156,14 +156,14 @@ def eased(evolution: Evolution, done: float) -> Evolution:
     return dataclasses.replace(evolution, parsimony=parsimony, merging=merging)
 
 
-def seeds_of(problem: Problem, island: Island, population: int) -> Trees:
-    """The user's formulas, then an even choice of the island's. Rows left over are padding."""
-    given = [*problem.starts, *problem.inherited, *island.sure_seeds]
+def seeds_of(problem: Problem, niche: Niche, population: int) -> Trees:
+    """The user's formulas, then an even choice of the niche's. Rows left over are padding."""
+    given = [*problem.starts, *problem.inherited, *niche.sure_seeds]
     room = max(population * 7 // 8 - len(given), 1)
     spread = np.unique(
-        np.linspace(0, len(island.seeds) - 1, min(room, len(island.seeds))).astype(int)
+        np.linspace(0, len(niche.seeds) - 1, min(room, len(niche.seeds))).astype(int)
     )
-    formulas = [*given, *(island.seeds[k] for k in spread)][:population]
+    formulas = [*given, *(niche.seeds[k] for k in spread)][:population]
     return padded(pack(formulas, problem.vocabulary, problem.max_nodes, np.float64), population)
 
 
@@ -173,9 +173,9 @@ def padded(trees: Trees, rows: int) -> Trees:
 
 
 def _palette(
-    problem: Problem, island: Island, factors: Stock | None = None, wrappers: Stock | None = None
+    problem: Problem, niche: Niche, factors: Stock | None = None, wrappers: Stock | None = None
 ) -> Palette:
-    # Every island names the same kinds, so that their palettes have one shape.
+    # Every niche names the same kinds, so that their palettes have one shape.
     weights = dict.fromkeys(problem.vocabulary.functions, 1.0) | {
         "+": 3.0,
         "*": 3.0,
@@ -183,7 +183,7 @@ def _palette(
         "y": 3.0,
     }
     return Palette(
-        {kind: weight * (kind not in island.without) for kind, weight in weights.items()},
+        {kind: weight * (kind not in niche.without) for kind, weight in weights.items()},
         factors,
         wrappers,
     )
@@ -200,6 +200,6 @@ def _packed(problem: Problem, parts: stock.Weighted) -> Trees:
     return padded(trees, max(1 << (len(parts) - 1).bit_length(), _LEAST_PARTS))
 
 
-def _weights(parts: stock.Weighted, island: Island, rows: int) -> jax.Array:
-    weights = [w * all(node.kind not in island.without for node in formula) for formula, w in parts]
+def _weights(parts: stock.Weighted, niche: Niche, rows: int) -> jax.Array:
+    weights = [w * all(node.kind not in niche.without for node in formula) for formula, w in parts]
     return jnp.asarray(np.pad(np.array(weights, np.float32), (0, rows - len(parts))))

@@ -1,4 +1,4 @@
-"""Which of the islands' formulas are worth a refit on all the data."""
+"""Which of the niches' formulas are worth a refit on all the data."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from gpsajax.search.problem import Problem
 from gpsajax.trees.formula import Formula
 
-_LIKELY, _FROM_ONE_ISLAND, _SPREAD = 20, 8, 12
+_LIKELY, _FROM_ONE_NICHE, _SPREAD = 20, 8, 12
 
 
 class Finalist(NamedTuple):
@@ -21,16 +21,16 @@ class Finalist(NamedTuple):
 def shortlist(
     problem: Problem, fronts: Sequence[Sequence[tuple[Formula, float]]]
 ) -> list[Finalist]:
-    """The likeliest winners, from several islands, and a spread of sizes from the merged front."""
+    """The likeliest winners, from several niches, and a spread of sizes from the merged front."""
     entries = [
-        (error, len(formula), which, Finalist(formula, problem.islands[which].whitening))
+        (error, len(formula), which, Finalist(formula, problem.niches[which].whitening))
         for which, front in enumerate(fronts)
         for formula, error in front
     ]
     likely, taken = [], [0] * len(fronts)
     for *_, which, finalist in sorted(entries, key=lambda e: e[0] + problem.final_parsimony * e[1]):
         taken[which] += 1
-        if taken[which] <= _FROM_ONE_ISLAND:
+        if taken[which] <= _FROM_ONE_NICHE:
             likely.append(finalist)
     merged, lowest = [], np.inf
     for error, *_, finalist in sorted(entries, key=lambda e: (e[1], e[0])):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from gpsajax.model.model import Model
+from gpsajax.search import hosts
 from gpsajax.search.budget import Budget
 from gpsajax.search.journal import Journal
 from gpsajax.search.problem import Listener, Problem
@@ -44,9 +45,10 @@ def supervise(work: Callable[[Publish], Model], fallback: Model, budget: Budget)
     """The work's result or, if that comes too late, the last model that it published.
 
     Compiling cannot be interrupted, so in that case the thread lives on until it has compiled.
+    On several hosts it is always waited for, or the others would be left in a collective.
     """
     result: Future[Model] = Future()
-    latest = fallback
+    latest, has_partners = fallback, hosts.are_several()
 
     def publish(model: Model) -> None:
         nonlocal latest
@@ -66,6 +68,7 @@ def supervise(work: Callable[[Publish], Model], fallback: Model, budget: Budget)
             if budget.interrupted.is_set():
                 interrupted_at = min(interrupted_at, budget.elapsed)
             grace = -0.3 if latest is fallback else _GRACE_SECONDS
+            grace += math.inf if has_partners else 0
             if not result.done() and budget.elapsed > min(interrupted_at, budget.seconds) + grace:
                 budget.is_abandoned = True
                 return _cut_short(latest, budget)

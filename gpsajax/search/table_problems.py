@@ -12,7 +12,7 @@ from gpsajax.search import objective as objectives
 from gpsajax.search import problem as problems
 from gpsajax.search import stock
 from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Island, Problem, usable
+from gpsajax.search.problem import Niche, Problem, usable
 from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
 from gpsajax.signals.mixing import mixed
 from gpsajax.signals.narx import polynomial_models
@@ -38,20 +38,20 @@ def regression_problem(
     options: SearchOptions,
     validation: Sequence[Recording] = (),
 ) -> Problem:
-    """Four islands with different functions."""
+    """Four niches with different functions."""
     table, observations = mixed(tables, options.seed)
     problem, linear, seeds = _problem(table, inputs, outputs, options, validation, _OPERATORS)
     parsimony, final_parsimony = problems.size_penalties(
         observations, 6, (0.003, 0.04), (0.005, 0.1)
     )
-    islands = [
-        Island(seeds, ("sin", "cos", "min", "max", "abs")),
-        Island(seeds, ("tanh", "min", "max", "abs")),
-        Island(linear[-4:], ("tanh", "min", "max", "abs")),
-        Island(linear, ("sin", "cos")),
+    niches = [
+        Niche(seeds, ("sin", "cos", "min", "max", "abs")),
+        Niche(seeds, ("tanh", "min", "max", "abs")),
+        Niche(linear[-4:], ("tanh", "min", "max", "abs")),
+        Niche(linear, ("sin", "cos")),
     ]
     return dataclasses.replace(
-        problem, islands=islands, parsimony=parsimony, final_parsimony=final_parsimony
+        problem, niches=niches, parsimony=parsimony, final_parsimony=final_parsimony
     )
 
 
@@ -69,16 +69,16 @@ def classification_problem(
     # A term is two nodes, and describing it takes a signal and a gain of the data's precision.
     nats = (math.log(len(inputs)) + math.log(observations) / 2) / 2
     penalty = min(max(2 * nats / observations, 0.001), 0.1) / len(outputs)
-    islands = [
-        Island(seeds, ("/", "tanh", "min", "max", "abs")),
-        Island(linear, ("/", "tanh")),
-        Island(linear[-4:], ("/", "tanh", "min", "max")),
-        Island(seeds),
+    niches = [
+        Niche(seeds, ("/", "tanh", "min", "max", "abs")),
+        Niche(linear, ("/", "tanh")),
+        Niche(linear[-4:], ("/", "tanh", "min", "max")),
+        Niche(seeds),
     ]
     return dataclasses.replace(
         problem,
         objective=objectives.class_objective(observations),
-        islands=islands,
+        niches=niches,
         parsimony=0.4 * penalty,
         final_parsimony=penalty,
     )
@@ -92,7 +92,7 @@ def _problem(
     validation: Sequence[Recording],
     operators: tuple[str, ...],
 ) -> tuple[Problem, list[Formula], list[Formula]]:
-    """The problem but for its islands and penalties, its linear seeds, and all of its seeds."""
+    """The problem but for its niches and penalties, its linear seeds, and all of its seeds."""
     if not 0 < len(inputs) <= MAX_SIGNALS:
         raise DataError(
             f"There are {len(inputs)} input columns, categories counted, and there must be from 1 "

@@ -17,7 +17,8 @@ from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Learner, Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
-from gpsajax.search import compiling
+from gpsajax.pytree import pytree, static
+from gpsajax.search.programs import Program
 from gpsajax.search.recipe import padded
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack, unpack
@@ -32,13 +33,13 @@ _STRONGER_DAMPINGS = np.array([1e-4, 1e-1, 1e2, 1e5])  # On other losses, Gauss-
 PLAIN = dataclasses.replace(SQUARED, whitening=0.0)
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Trials:
     """Everything is in float64."""
 
-    vocabulary: Vocabulary
-    capacity: int
-    backend: str
+    vocabulary: Vocabulary = static()
+    capacity: int = static()
+    backend: str = static()
     learner: Learner = LeastSquares(iterations=10, tolerance=5e-4)
 
     def losses(
@@ -51,7 +52,7 @@ class Trials:
         """The formulas with their gains fitted to these windows."""
         if not formulas:
             return []
-        return unpack(self._run(_refitted, formulas, windows, loss, self.learner))
+        return unpack(self._run(_refitted, formulas, windows, loss))
 
     def cross_validated(
         self, formulas: Sequence[Formula], windows: Windows, loss: Loss
@@ -69,7 +70,7 @@ class Trials:
                 pack(formulas[start : start + _BATCH], self.vocabulary, self.capacity, np.float64),
                 _BATCH,
             )
-            results.append(function(self.vocabulary, self.backend, trees, *more))
+            results.append(function(self, trees, *more))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(formulas)], *results)
 
 
@@ -91,38 +92,22 @@ def _blocks(windows: Windows) -> Windows:
     return blocks._replace(weights=blocks.weights * (block == np.arange(BLOCKS)[:, None, None]))
 
 
-_compiled = partial(compiling.jit, static_argnums=(0, 1))
+@Program
+def _losses(trials: Trials, trees: Trees, windows: Windows, loss: Loss) -> Array:
+    programs = lower(trees, trials.vocabulary)
+    return losses(programs, trees.gains[..., None], windows, loss, backend=trials.backend)[:, 0]
 
 
-@_compiled
-def _losses(
-    vocabulary: Vocabulary, backend: str, trees: Trees, windows: Windows, loss: Loss
-) -> Array:
-    return losses(lower(trees, vocabulary), trees.gains[..., None], windows, loss, backend=backend)[
-        :, 0
-    ]
+@Program
+def _refitted(trials: Trials, trees: Trees, windows: Windows, loss: Loss) -> Trees:
+    programs, everyone = lower(trees, trials.vocabulary), jnp.ones(len(trees.ops), bool)
+    lesson = Lesson(trees, programs, windows, loss, everyone, jnp.inf * everyone, trials.backend)
+    return trees._replace(gains=trials.learner(jax.random.key(0), lesson).gains)
 
 
-@_compiled
-def _refitted(
-    vocabulary: Vocabulary,
-    backend: str,
-    trees: Trees,
-    windows: Windows,
-    loss: Loss,
-    learner: Learner,
-) -> Trees:
-    everyone = jnp.ones(len(trees.ops), bool)
-    lesson = Lesson(
-        trees, lower(trees, vocabulary), windows, loss, everyone, jnp.inf * everyone, backend
-    )
-    return trees._replace(gains=learner(jax.random.key(0), lesson).gains)
-
-
-@_compiled
-def _cross_validated(
-    vocabulary: Vocabulary, backend: str, trees: Trees, blocks: Windows, loss: Loss
-) -> Array:
+@partial(Program, is_hot=True)
+def _cross_validated(trials: Trials, trees: Trees, blocks: Windows, loss: Loss) -> Array:
+    vocabulary, backend = trials.vocabulary, trials.backend
     programs, (free, counts) = lower(trees, vocabulary), jax.vmap(free_gains)(trees)
     shares = blocks.weights.sum(axis=(1, 2)) / blocks.weights.sum()
     linearise = partial(

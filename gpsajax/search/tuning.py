@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from gpsajax.cache import cache_xla_programs
 from gpsajax.errors import DataError, DivergenceError, OptionError
 from gpsajax.model.model import Model
 from gpsajax.search import objective as objectives
@@ -100,7 +99,6 @@ def _fitted(problem: Problem) -> tuple[Formula, str]:
     from gpsajax.search import recipe
     from gpsajax.search.trials import Trials
 
-    cache_xla_programs()
     with recipe.precise_on(problem) as backend:
         learner = recipe.learner_for(problem, iterations=200, tolerance=1e-9)
         trials = Trials(problem.vocabulary, problem.max_nodes, backend, learner)

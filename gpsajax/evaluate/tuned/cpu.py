@@ -34,6 +34,7 @@ _DECODING_COST = 3  # In passes over one vector register.
 _ENOUGH_ITEMS = 64  # To keep the cores busy. Fixed, so that sums do not depend on the machine.
 _CHUNK_EFFORT = 20_000  # Instructions that are worth waking a thread for.
 
+_kernels: dict[int, Kernel] = {}
 work: Any = None  # Set for each compilation of `_entry`.
 
 
@@ -74,12 +75,16 @@ class CpuHost:
         buffers: Sequence[Array],
     ) -> Array:
         """See `Host`."""
-        key, compiled = _compile(kernel)
-        chunk, scratch_bytes = (
-            ceil_div(_CHUNK_EFFORT, effort),
-            scratch * np.dtype(kernel.dtype).itemsize,
-        )
-        return xla_threads.call(key, compiled, items, chunk, scratch_bytes, result, buffers)
+        chunk = ceil_div(_CHUNK_EFFORT, effort)
+        scratch_bytes = scratch * np.dtype(kernel.dtype).itemsize
+        return xla_threads.call(load_kernel(kernel), items, chunk, scratch_bytes, result, buffers)
+
+
+@cache
+def processor() -> str:
+    """What compiled code may assume of this CPU."""
+    binding = llvmlite.binding
+    return f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
 
 
 @cache
@@ -90,15 +95,24 @@ def register_bytes() -> int:
     return 64 if features.get("avx512f") else 32
 
 
+def kernels_in(program: str) -> list[Kernel]:
+    """Those that the text of a lowered program calls."""
+    return [_kernels[key] for key in xla_threads.keys_in(program)]
+
+
 @cache
-def _compile(kernel: Kernel) -> tuple[int, Any]:
-    name, is_lasting = fingerprint(kernel)
+def load_kernel(kernel: Kernel) -> int:
+    """Compile it, or read it from disk. Returns the key by which programs call it."""
+    name, is_lasting = fingerprint(kernel, processor())
     reals, integers = types.CPointer(getattr(types, kernel.dtype)), types.CPointer(types.int32)
     buffers = [integers if is_integer else reals for is_integer in BUFFER_IS_INTEGER]
     signature = types.void(types.int64, types.int64, reals, *buffers)
     built = kernel.build(COMPILER, kernel)
     compiled = compile_cfunc(_entry, signature, f"kernel_{name}", is_lasting=is_lasting, work=built)
-    return int(name[:15], 16), compiled
+    key = int(name[:15], 16)
+    _kernels[key] = kernel
+    xla_threads.register(key, compiled)
+    return key
 
 
 def _entry(

@@ -104,11 +104,11 @@ def _lasting_name(function: Any) -> str | None:
 
 
 @cache
-def source_fingerprint() -> str:
-    """Changes with any source that can end up in a kernel."""
+def source_fingerprint(*more_packages: str) -> str:
+    """Changes with any source that can end up in a kernel, or that lies in those packages."""
     digest = hashlib.sha256(f"{version('numba')} {np.__version__} {sys.version}".encode())
     package = Path(gpsajax.__file__).parent
-    for folder in ("trees", "evaluate", "learn"):
+    for folder in ("trees", "evaluate", "learn", *more_packages):
         for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -1,13 +1,19 @@
 """Compile a C-callable function with Numba, and keep it on disk under a name of our choosing."""
 
+import io
+import shutil
 import threading
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import FunctionType
 from typing import Any
+from zipfile import ZipFile
 
 import numba
+from numba import config
 
-from gpsajax.cache import cache_folder
+from gpsajax import cache as disk
 
 _CONFIG_LOCK = threading.Lock()
 
@@ -22,15 +28,24 @@ def compile_cfunc(
 ) -> Any:
     """Compile `template` with `callees` among its globals. `name` must cover all they depend on.
 
-    Numba's cache never hits for a closure over compiled functions, but it ignores globals. A name
-    of its own also gives each function its own files, so two processes cannot mix them up.
+    Numba's cache never hits for a closure over compiled functions, but it ignores globals. It
+    insists on a folder that it can write, and keeps two files that another process could mix up.
+    So it gets a private folder, whose content is kept as one file.
     """
     function = FunctionType(template.__code__, template.__globals__ | callees, name)
     function.__qualname__ = name
-    folder = cache_folder("numba") if is_lasting else None
-    with _CONFIG_LOCK:
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
+    with _CONFIG_LOCK, TemporaryDirectory() as scratch:
+        folder = Path(scratch, "files")
+        if is_lasting and (kept := disk.read("kernels", name)):
+            ZipFile(io.BytesIO(kept)).extractall(folder)
+        users = config.CACHE_DIR, config.LOOP_VECTORIZE
+        # The kernels are vector code already, so the vectoriser would only cost time.
+        config.CACHE_DIR, config.LOOP_VECTORIZE = str(folder), 0
         try:
-            return numba.cfunc(signature, cache=bool(folder), error_model="numpy")(function)
+            compiled = numba.cfunc(signature, cache=is_lasting, error_model="numpy")(function)
         finally:
-            numba.config.CACHE_DIR = users_folder
+            config.CACHE_DIR, config.LOOP_VECTORIZE = users
+        if is_lasting and not compiled.cache_hits:
+            archive = shutil.make_archive(str(folder), "zip", folder)
+            disk.write("kernels", name, Path(archive).read_bytes())
+    return compiled

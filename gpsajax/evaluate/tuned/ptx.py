@@ -8,8 +8,7 @@ from cuda.bindings import nvvm
 from numba_cuda_mlir import cuda, types
 from numba_cuda_mlir.extending import refresh_registries
 
-from gpsajax.atomic_file import write_atomically
-from gpsajax.cache import cache_folder
+from gpsajax import cache as disk
 from gpsajax.evaluate.tuned import mlir_lanes
 from gpsajax.evaluate.tuned.host import Compiler, Kernel, fingerprint
 from gpsajax.evaluate.tuned.launch import BUFFER_IS_INTEGER
@@ -22,13 +21,11 @@ def kernel_ptx(kernel: Kernel, scratch: int, capability: tuple[int, int]) -> str
     """The PTX of `entry(items, result, *buffers)`, in which each thread works on one item."""
     compilers = version("numba-cuda-mlir"), nvvm.version()
     name, is_lasting = fingerprint(kernel, scratch, capability, compilers)
-    folder = cache_folder("ptx") if is_lasting else None
-    path = folder / f"{name}.ptx" if folder else None
-    if path and path.exists():
-        return path.read_text()
+    if is_lasting and (kept := disk.read("ptx", name)):
+        return kept.decode()
     ptx = _compile(kernel, scratch, capability)
-    if path:
-        write_atomically(path, ptx.encode())
+    if is_lasting:
+        disk.write("ptx", name, ptx.encode())
     return ptx
 
 

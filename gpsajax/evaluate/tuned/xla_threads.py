@@ -9,6 +9,7 @@ bytes and a pointer to an extension.
 """
 
 import ctypes
+import re
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -51,23 +52,31 @@ _malloc = types.ExternalFunction("malloc", types.int64(types.int64))
 _free = types.ExternalFunction("free", types.void(types.int64))
 
 
+def register(key: int, kernel: Any) -> None:
+    """Let programs call the cfunc `kernel(first, stop, scratch, result, *buffers)` by this key."""
+    with _registering:
+        _register_handler()
+        if key not in _entries:
+            entry = np.array([key, kernel.address, _REGISTRY[1]], np.int64)
+            _entries[key], _REGISTRY[1] = (entry, kernel), entry.ctypes.data
+
+
 def call(
     key: int,
-    kernel: Any,
     items: int,
     chunk: int,
     scratch_bytes: int,
     result: jax.ShapeDtypeStruct,
     buffers: Sequence[Array],
 ) -> Array:
-    """Call the cfunc `kernel(first, stop, scratch, result, *buffers)` on chunks of the items."""
-    with _registering:
-        _register_handler()
-        if key not in _entries:
-            entry = np.array([key, kernel.address, _REGISTRY[1]], np.int64)
-            _entries[key], _REGISTRY[1] = (entry, kernel), entry.ctypes.data
+    """Call a registered kernel on chunks of the items."""
     plan = np.array([key, items, chunk, scratch_bytes], np.int64).view(np.int32)
-    return jax.ffi.ffi_call(_TARGET, result)(jnp.asarray(plan), *buffers)
+    return jax.ffi.ffi_call(_TARGET, result)(jnp.asarray(plan), *buffers, label=f"{_TARGET} {key}")
+
+
+def keys_in(program: str) -> set[int]:
+    """The kernels that the text of a lowered program calls, by their labels."""
+    return set(map(int, re.findall(rf"{_TARGET} (\d+)", program)))
 
 
 @cache
