@@ -41,7 +41,8 @@ def evaluation_share(data: str) -> float:
     from benchmarks.timing import operation_times
     from gpsajax.search import generations
 
-    table, marks = np.loadtxt(data, delimiter=",", skiprows=1), {}
+    table = np.loadtxt(data, delimiter=",", skiprows=1)
+    marks: dict[str, Any] = {}
     # With one thread, no operation's time includes another's.
     with (
         mock.patch.object(generations, "ThreadPoolExecutor", lambda _: ThreadPoolExecutor(1)),
@@ -85,8 +86,12 @@ def migrate(data: str, address: str, process: int) -> None:
         islands = Islands(problem, backend, thread)
         islands.populate(Budget(options, np.inf))
         figures: dict[str, float] = {"bytes": islands.migrate()}
-        calls = {"seconds": islands.migrate, "vote_seconds": lambda: hosts.texts_from_all(b"vote")}
-        for name, call in (calls | {"merge_seconds": islands.fronts}).items():
+        calls: dict[str, Any] = {
+            "seconds": islands.migrate,
+            "vote_seconds": lambda: hosts.texts_from_all(b"vote"),
+            "merge_seconds": islands.fronts,
+        }
+        for name, call in calls.items():
             marks = [(call(), time.perf_counter())[1] for _ in range(30)]
             figures[name] = float(np.median(np.diff(marks)))
         figures["state_bytes"] = sum(array[0].nbytes for array in islands.arrays())

@@ -15,6 +15,7 @@ from typing import Any
 from benchmarks.commands import call_apart, default_platform
 
 _ANNEALING_STEPS, _CALLS_IN_A_SCAN = 50, 20
+_OPERON_NAMES = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "min": "Fmin", "max": "Fmax"}
 # Trees, samples, chains, whether with feedback, and whether from a search.
 _SHAPES: dict[str, list[tuple[Any, ...]]] = {
     "cpu": [
@@ -97,8 +98,8 @@ def _operon_seconds(formulas: Any, windows: Any) -> float:
     from benchmarks.workloads import CHECKED, true_loss
     from gpsajax.trees.primitives import PRIMITIVES
 
-    x, y = (np.asarray(field)[:, 0] for field in windows[:2])
-    data = operon.Dataset(np.asfortranarray(x))
+    x, y = (np.array(field[:, 0], order="F") for field in windows[:2])
+    data = operon.Dataset(x)  # It is a view, so `x` must live on.
     columns = sorted(data.Variables, key=lambda variable: variable.Index)
 
     def converted(formula: Any) -> Any:
@@ -110,17 +111,8 @@ def _operon_seconds(formulas: Any, windows: Any) -> float:
             elif node.kind == "1":
                 nodes.append(operon.Node.Constant(node.gain))
             else:
-                names = {
-                    "+": "Add",
-                    "-": "Sub",
-                    "*": "Mul",
-                    "/": "Div",
-                    "min": "Fmin",
-                    "max": "Fmax",
-                }
-                nodes.append(
-                    operon.Node(getattr(operon.NodeType, names.get(node.kind, node.kind.title())))
-                )
+                name = _OPERON_NAMES.get(node.kind, node.kind.title())
+                nodes.append(operon.Node(getattr(operon.NodeType, name)))
         return operon.Tree(nodes).UpdateNodes()
 
     trees, values = list(map(converted, formulas)), np.zeros(len(formulas) * len(x), np.float32)

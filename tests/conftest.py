@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 
@@ -10,13 +11,15 @@ from gpsajax.evaluate import backends
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# Most of the tests' time would go to optimising XLA programs that then run for an instant.
+# Most of the tests' time would go to optimising programs that then run for an instant.
 if not find_spec("jax_plugins"):
     os.environ.setdefault(
         "XLA_FLAGS",
         "--xla_backend_optimization_level=0"
         + " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11)),
     )
+    os.environ.setdefault("NUMBA_OPT", "1")
+gc.set_threshold(50_000)  # As in the command line.
 
 HAS_GPU = jax.default_backend() == "gpu"
 

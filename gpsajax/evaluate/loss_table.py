@@ -5,7 +5,7 @@ from typing import Any
 
 from jax.typing import ArrayLike
 
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.primitives import PRIMITIVES, call
 
 LossFunction = Callable[[Any, Any, Any, Any], Any]

@@ -23,7 +23,7 @@ from jax import Array
 
 from gpsajax.errors import DataError
 from gpsajax.evaluate.windows import Windows
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.primitives import PRIMITIVES
 from gpsajax.trees.vocabulary import Vocabulary
 

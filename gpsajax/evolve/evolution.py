@@ -22,7 +22,7 @@ from gpsajax.evolve.schemes import scheme_named
 from gpsajax.evolve.selection import Generational, Replacement, Selection, Tournament
 from gpsajax.evolve.variation import Variation
 from gpsajax.learn.learners import Learner, Lesson, NoLearning
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.formula import MAX_NODES
 from gpsajax.trees.primitives import CONSTANTS
 from gpsajax.trees.tensors import Trees, choose, take

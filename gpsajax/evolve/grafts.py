@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.sampling import Palette
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.splice import splice
 from gpsajax.trees.tensors import Trees, choose
 from gpsajax.trees.vocabulary import Vocabulary

@@ -9,7 +9,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from gpsajax.evolve import sampling
 from gpsajax.evolve.sampling import Palette
-from gpsajax.pytree import pytree
+from gpsajax.settings import pytree
 from gpsajax.trees.primitives import OPCODES
 from gpsajax.trees.tensors import Trees, table_column
 from gpsajax.trees.vocabulary import Vocabulary

@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from gpsajax.errors import OptionError
-from gpsajax.pytree import pytree
+from gpsajax.settings import pytree
 from gpsajax.trees.primitives import OPCODES, PRIMITIVES
 from gpsajax.trees.tensors import COLUMN_STEP, Trees, take
 from gpsajax.trees.vocabulary import Vocabulary

@@ -7,7 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from gpsajax.errors import OptionError
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 
 
 class Selection(Protocol):

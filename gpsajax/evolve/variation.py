@@ -13,7 +13,7 @@ from gpsajax.evolve import sampling
 from gpsajax.evolve.grafts import Context, Graft, Operator, widen
 from gpsajax.evolve.growth import Ramped, grow
 from gpsajax.learn.draws import cauchy
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.primitives import PRIMITIVES
 from gpsajax.trees.splice import splice
 from gpsajax.trees.tensors import Trees, table_column

@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from gpsajax.evaluate.calls import losses
 from gpsajax.learn.learners import Learned, Lesson
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.tensors import choose
 
 

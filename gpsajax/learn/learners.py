@@ -15,7 +15,7 @@ from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.annealing import PAPER_RULES, anneal
 from gpsajax.learn.annealing_rules import Rules, Schedule
-from gpsajax.pytree import pytree, static
+from gpsajax.settings import pytree, static
 from gpsajax.trees.tensors import Trees
 
 

@@ -14,7 +14,7 @@ from gpsajax.evaluate.differences import first_step, next_step
 from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations
 from gpsajax.learn.learners import Learned, Lesson
 from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
-from gpsajax.pytree import pytree
+from gpsajax.settings import pytree
 from gpsajax.trees.kinship import is_free, positions
 from gpsajax.trees.tensors import Trees, choose, require_precision
 

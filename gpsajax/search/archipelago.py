@@ -23,9 +23,9 @@ from gpsajax.evolve.devices import AXIS, local_rows, mesh_of, on_each_device, pl
 from gpsajax.evolve.evolution import Evolution, Population, State
 from gpsajax.evolve.front import Front
 from gpsajax.learn.draws import derive
-from gpsajax.pytree import pytree, static
 from gpsajax.search import hosts
 from gpsajax.search.programs import Program
+from gpsajax.settings import pytree, static
 from gpsajax.trees.tensors import PyTree, Trees, choose, take
 
 MIGRANTS = 2
@@ -47,17 +47,17 @@ class Census(NamedTuple):
 class Archipelago:
     """Where the islands lie. A state, or any other result, has one row for each device."""
 
-    mesh: Mesh = static()
     count: Any
     waves: Any
     seed: Any
+    mesh: Mesh = static()
 
     @classmethod
     def of(cls, count: int | None, seed: int) -> "Archipelago":
         """By default, one island for each device."""
         mesh = mesh_of(count)
         count = count or mesh.size
-        return cls(mesh, count, -(-count // mesh.size), np.uint32(seed))
+        return cls(count, -(-count // mesh.size), np.uint32(seed), mesh)
 
     def shared(self, tree: PyTree) -> PyTree:
         """A copy on each device."""
@@ -86,6 +86,13 @@ class Archipelago:
         """It depends on the island's index, and not on its device."""
         key = jax.random.fold_in(jax.random.key(self.seed), number)
         return jax.random.fold_in(key, self.island(wave))
+
+
+@pytree
+class Ring:
+    """How many of the devices have an island."""
+
+    devices: int = static()
 
 
 def _everywhere(function: Callable[..., Any]) -> Program:
@@ -140,20 +147,13 @@ def census(here: Archipelago, niches: Sequence[State]) -> Array:
 
 
 @_everywhere
-def migrants(here: Archipelago, waves: Sequence[Population], ring: "Ring") -> list[Population]:
+def migrants(here: Archipelago, waves: Sequence[Population], ring: Ring) -> list[Population]:
     """For each wave, the best of the island before it. Only the last wave's leave their device."""
     sent = [take(population, slice(MIGRANTS)) for population in waves]
     last = jnp.clip(here.count - here.island(0), 1, len(sent)) - 1
     leaving = take(jax.tree.map(lambda *fields: jnp.stack(fields), *sent), last)
     neighbours = [(device, (device + 1) % ring.devices) for device in range(ring.devices)]
     return [lax.ppermute(leaving, AXIS, neighbours), *sent[:-1]]
-
-
-@pytree
-class Ring:
-    """How many of the devices have an island."""
-
-    devices: int = static()
 
 
 @_everywhere

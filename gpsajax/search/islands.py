@@ -190,7 +190,9 @@ class Islands:
                     budget.elapsed,
                     float(each.best_loss.min()),
                     float(np.median(each.median_loss)),
-                    *(float(figure.mean()) for figure in (each.fab, each.size, each.diversity)),
+                    float(each.fab.mean()),
+                    float(each.size.mean()),
+                    float(each.diversity.mean()),
                     budget.done(generation, self.evaluations),
                 )
             )

@@ -23,11 +23,13 @@ from jax.sharding import Mesh
 from gpsajax import cache as disk
 from gpsajax.evaluate.backends import default_platform
 from gpsajax.evaluate.tuned.host import source_fingerprint
-from gpsajax.trees.primitives import BUILT_IN, TABLE
+from gpsajax.trees.primitives import BUILT_IN, OPCODES, TABLE
 
 # On the CPU, XLA's older emitters take half the time, and these programs run as fast. Later
 # releases of JAX no longer have them.
-_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_OPTIONS: dict[str, Any] = (
+    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+)
 _UNOPTIMISED, _FEW_NUMBERS = {"xla_backend_optimization_level": 0}, 400_000
 
 # Tracing holds the interpreter and compiling does not. So threads that trace in turn get to compile
@@ -51,7 +53,7 @@ class Program:
         """Of several threads that need one program, the first compiles it and the others wait."""
         leaves, structure = jax.tree.flatten(arguments)
         kinds = tuple((a.shape, a.dtype, a.weak_type) for a in map(jax.typeof, leaves))
-        key = structure, kinds, default_platform(), tuple(TABLE[len(BUILT_IN) :])
+        key = structure, kinds, default_platform(), _own_operators_in(structure)
         with self._lock:
             is_new = key not in self._compiled
             compiled = self._compiled.setdefault(key, Future())
@@ -87,6 +89,12 @@ class Program:
             stored = code, results, cpu.kernels_in(lowered.as_text())
             disk.write("programs", name, pickle.dumps(stored))
         return compiled
+
+
+def _own_operators_in(structure: Any) -> tuple[Any, ...]:
+    """A vocabulary has only their names."""
+    own = TABLE[len(BUILT_IN) :]
+    return tuple((OPCODES[row.name], row) for row in own if repr(row.name) in str(structure))
 
 
 @cache

@@ -75,8 +75,11 @@ def classification_problem(
         Niche(linear[-4:], ("/", "tanh", "min", "max")),
         Niche(seeds),
     ]
+    # Categories soon make many signals, so narrow tables share the code of wider ones.
+    width = max(problem.vocabulary.inputs, 2 * _LEAST_COLUMNS)
     return dataclasses.replace(
         problem,
+        vocabulary=dataclasses.replace(problem.vocabulary, inputs=width),
         objective=objectives.class_objective(observations),
         niches=niches,
         parsimony=0.4 * penalty,

@@ -17,9 +17,9 @@ from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Learner, Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
-from gpsajax.pytree import pytree, static
 from gpsajax.search.programs import Program
 from gpsajax.search.recipe import padded
+from gpsajax.settings import pytree, static
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack, unpack
 from gpsajax.trees.vocabulary import Vocabulary

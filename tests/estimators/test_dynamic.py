@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gpsajax as gp
 from gpsajax.search import fitting
+from gpsajax.trees.primitives import PRIMITIVES
 from tests.cli.running import gpsajax, write_csv
 
 RNG = np.random.default_rng(0)
@@ -42,13 +43,20 @@ def test_case_recordings():
     assert not hasattr(clone(fitted), "model_")
 
 
-def test_case_lags():
+def test_case_lags(monkeypatch):
     frame = pd.DataFrame(RNG.normal(size=(1500, 2)), columns=["u", "v"])
     y = lfilter([0] * 17 + [0.5], [1, -0.8], frame["u"]) + lfilter([0.3], [1, -0.8], frame["v"])
     wanted = {("y", 0, 1): 0.8, ("x", 0, 17): 0.5, ("x", 1, 0): 0.3}
     assert gains(identifier(lags=20).fit(frame, y).model_) == pytest.approx(wanted)
-    forward = identifier(1, lags=20, feedback=False, population=8).fit(frame, y)
-    assert not any(node.kind == "y" for entry in forward.model_.front for node in entry.formula)
+
+    def baseline(problem, *_):
+        assert problem.vocabulary.output_lags == 0
+        assert not any(PRIMITIVES[name].states for name in problem.vocabulary.functions)
+        return problem.baseline
+
+    monkeypatch.setattr(fitting, "search", baseline)
+    forward = identifier(lags=20, feedback=False).fit(frame, y)
+    assert not any(node.kind == "y" for node in forward.model_.formula)
     assert forward.score(frame[["v", "u"]], y) > 0.8
 
 

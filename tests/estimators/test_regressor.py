@@ -277,11 +277,12 @@ def test_a_callback_can_end_the_search_and_its_error_comes_through():
 def test_case_memory():
     """Fits leave nothing on the device; benchmarks/memory.py measures the process."""
     counts = []
-    for seed in range(4):
-        regressor(2, random_state=seed).fit(FRAME, A * B)
+    for seed in range(12):
+        regressor(1, random_state=seed).fit(FRAME, A * B)
         gc.collect()
         counts.append(len(jax.live_arrays()))
-    assert counts[3] <= counts[1]
+    # XLA's threads let go of a last array or two in their own time. A leak would add one a fit.
+    assert min(counts[-3:]) - max(counts[:3]) < 4
     with pytest.raises(gp.OptionError, match="Lower --population"):
         regressor(population=2**24, max_nodes=1000).fit(FRAME, A)
 

@@ -68,8 +68,9 @@ class CudaHost:
 
 @cache
 def _load(kernel: Kernel, scratch: int) -> Any:
-    major, minor = jax.local_devices(backend="gpu")[0].compute_capability.split(".")
-    ptx = kernel_ptx(kernel, scratch, (int(major), int(minor)))
+    """A library's kernel belongs to no context: each launch runs in that of its device's stream."""
+    kinds = (device.compute_capability.split(".") for device in jax.local_devices(backend="gpu"))
+    ptx = kernel_ptx(kernel, scratch, min((int(major), int(minor)) for major, minor in kinds))
     return ObjectCode.from_ptx(ptx.encode()).get_kernel(re.findall(r"\.entry (\w+)", ptx)[0])
 
 

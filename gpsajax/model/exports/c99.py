@@ -21,6 +21,7 @@ _FILE = """\
 {description}
  */
 #include <math.h>
+#include <stddef.h>
 
 #define {NAME}_INPUTS {inputs}
 #define {NAME}_OUTPUTS {outputs}
@@ -30,6 +31,9 @@ typedef struct {{
     double past[{state_size}];
     double values[{results}]; /* The formula's last values, before any decision. */
 }} {name}_state;
+
+/* For a caller in another language, which has to set the state's memory aside. */
+const size_t {name}_state_size = sizeof({name}_state);
 {helpers}
 /* Put the model at rest. */
 void {name}_init({name}_state *state)
