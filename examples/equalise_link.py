@@ -12,13 +12,13 @@ def record(symbols: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
     sent = rng.integers(4, size=symbols)
     smeared = lfilter([0, 0.15, 1, 0.45, -0.1], 1, sent - 1.5)
-    return 0.4 * np.tanh(0.4 * smeared) + rng.normal(0, 0.008, symbols), sent
+    return 0.4 * np.tanh(0.4 * smeared) + rng.normal(0, 0.02, symbols), sent
 
 
 def main() -> None:
     """Fit on one recording, and test on another."""
     folder, is_quick = folder_and_haste(__doc__)
-    equaliser = gp.Equaliser(generations=3 if is_quick else 100, random_state=0)
+    equaliser = gp.Equaliser(generations=3 if is_quick else 40, random_state=0)
     model = equaliser.fit(*record(2400 if is_quick else 30_000, 0)).model_
     print(*model.equations(digits=4), sep="\n")
 

@@ -32,7 +32,7 @@ class PartlyInherited:
 def main() -> None:
     """Every run has the same budget of node evaluations, and the same channel to equalise."""
     folder, is_quick = folder_and_haste(__doc__)
-    received, sent = gp.Channel((1.0, 0.9, -0.4)).transmit(100, 25, np.random.default_rng(0))
+    received, sent = gp.Channel((1.0, 0.9, -0.4)).transmit(200, 14, np.random.default_rng(0))
     windows, budget = gp.make_windows(received, sent), gp.Count.of(10**6 if is_quick else 10**8)
     vocabulary = gp.Vocabulary(("+", "*", "tanh"), input_lags=3, output_lags=3)
 

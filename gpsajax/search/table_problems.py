@@ -12,6 +12,7 @@ from gpsajax.search import objective as objectives
 from gpsajax.search import problem as problems
 from gpsajax.search import stock
 from gpsajax.search.options import SearchOptions
+from gpsajax.search.power_seeds import power_laws
 from gpsajax.search.problem import Niche, Problem, usable
 from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
 from gpsajax.signals.mixing import mixed
@@ -44,9 +45,10 @@ def regression_problem(
     parsimony, final_parsimony = problems.size_penalties(
         observations, 6, (0.003, 0.04), (0.005, 0.1)
     )
+    laws = usable(power_laws(problem.pieces[0]), problem.vocabulary, problem.max_nodes)
     niches = [
-        Niche(seeds, ("sin", "cos", "min", "max", "abs")),
-        Niche(seeds, ("tanh", "min", "max", "abs")),
+        Niche(seeds, ("sin", "cos", "min", "max", "abs"), sure_seeds=laws),
+        Niche(seeds, ("tanh", "min", "max", "abs"), sure_seeds=laws),
         Niche(linear[-4:], ("tanh", "min", "max", "abs")),
         Niche(linear, ("sin", "cos")),
     ]

@@ -1,0 +1,168 @@
+"""One search with four islands, on other devices and in real processes that meet on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import jax
+import numpy as np
+import pytest
+
+import gpsajax as gp
+from gpsajax.search import hosts, recipe
+from gpsajax.search.budget import Budget
+from gpsajax.search.islands import ROUND, Islands
+from gpsajax.search.options import SearchOptions
+from gpsajax.search.table_problems import regression_problem
+from gpsajax.signals.recordings import Recording
+from tests.cli.running import gpsajax, write_csv
+
+A, B, NOISE = np.random.default_rng(0).uniform(-2, 2, (3, 200))
+Y = np.sin(A * B) * A + 0.1 * NOISE
+
+
+def command(folder, *more, islands=4):
+    words = "regress", folder / "d.csv", "--generations", 22, "--backend", "cpu"
+    return [*words, *(["--islands", islands] if islands else []), *more]
+
+
+def essence(path):
+    """The count of evaluations and the history change with the last bit of any fit."""
+    model = gp.load(path)
+    return model.formula, model.front, model.provenance.evaluations, model.provenance.history
+
+
+@contextmanager
+def started(words, devices=1):
+    flags = f"{os.environ.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count={devices}"
+    with subprocess.Popen(
+        [sys.executable, "-m", "gpsajax", *map(str, words)],
+        env=os.environ | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def two_processes(words, only_second=()):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        shared = "--coordinator", f"127.0.0.1:{server.getsockname()[1]}", "--processes", 2
+    with ExitStack() as stack:
+        yield [
+            stack.enter_context(started([*words, *shared, "--process-id", k, *only_second * k]))
+            for k in range(2)
+        ]
+
+
+def ended(process, seconds=200):
+    out, err = process.communicate(timeout=seconds)
+    return process.returncode, out, err
+
+
+def wait_for(process, generation):
+    next(line for line in process.stderr if f'"generation": {generation},' in line)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("islands")
+    write_csv(folder / "d.csv", a=A, b=B, y=Y)
+    assert gpsajax(*command(folder, "--seed", 5, "--out", folder / "whole.json")).status == 0
+    return folder
+
+
+def test_a_seed_gives_one_model_on_one_two_and_four_devices(folder):
+    with (
+        started(command(folder, "--seed", 5, "--out", folder / "2.json"), 2) as two,
+        started(command(folder, "--seed", 5, "--out", folder / "4.json", islands=None), 4) as four,
+    ):
+        assert (ended(two)[0], ended(four)[0]) == (0, 0)
+    assert (
+        essence(folder / "2.json") == essence(folder / "4.json") == essence(folder / "whole.json")
+    )
+
+
+def test_islands_need_not_divide_among_the_devices(folder):
+    words = command(folder, "--seed", 5, "--generations", 11, islands=3)
+    with started([*words, "--out", folder / "ragged.json"], 2) as ragged:
+        gpsajax(*words, "--out", folder / "3.json")
+        assert ended(ragged)[0] == 0
+    assert essence(folder / "ragged.json") == essence(folder / "3.json")
+
+
+def test_when_a_process_is_killed_the_other_says_so_and_a_restart_resumes(folder):
+    kept, out, log = folder / "kept", folder / "resumed.json", folder / "log"
+    words = command(folder, "--checkpoint", kept, "--out", out)
+    with two_processes([*words, "--seed", 5, "--log", "/dev/stderr"]) as (first, second):
+        wait_for(first, 2 * ROUND)
+        second.kill()
+        status, _, err = ended(first, 2 * hosts.SILENT_SECONDS)
+    assert (status, out.exists()) == (2, False)
+    assert "Error: Another process of this search was lost" in err
+    shutil.copytree(kept, folder / "copy")
+
+    with two_processes([*words, "--log", log], ("--out", folder / "never.json")) as (first, second):
+        (status, shown, _), quiet = ended(first), ended(second)
+    assert (status, shown.startswith("Front of size"), quiet) == (0, True, (0, "", ""))
+    assert not (folder / "never.json").exists()
+    assert json.loads(log.read_text().splitlines()[0])["generation"] > ROUND
+    assert essence(out) == essence(folder / "whole.json")
+
+    # On one device, where the default would be one island.
+    alone = command(folder, "--checkpoint", folder / "copy", "--out", out, islands=None)
+    assert "has --islands 4" in gpsajax(*alone, "--islands", 2).err
+    out.unlink()
+    gpsajax(*alone)
+    assert essence(out) == essence(folder / "whole.json")
+
+
+def test_a_signal_to_one_process_stops_both_with_a_model(folder):
+    out = folder / "stopped.json"
+    words = command(folder, "--generations", 10**6, "--log", "/dev/stderr", "--out", out)
+    with two_processes(words) as (first, second):
+        wait_for(first, ROUND)
+        second.send_signal(signal.SIGTERM)
+        assert (ended(first)[0], ended(second)[0]) == (0, 0)
+    assert gp.load(out).provenance.stopped_by == "an interrupt"
+
+
+def test_processes_with_other_options_are_refused(folder):
+    with two_processes(command(folder), ("--loss", "huber")) as (first, _):
+        status, _, err = ended(first)
+    assert (status, "Processes 0 and 1 differ in --loss" in err) == (2, True)
+
+
+def test_migrants_go_round_the_ring_and_the_merged_front_has_every_islands_best():
+    options = SearchOptions(seed=5, islands=4, backend="cpu")
+    problem = regression_problem([Recording(np.c_[A, B], Y[:, None])], "ab", "y", options)
+    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
+        islands, budget = Islands(problem, backend, thread), Budget(options, 60)
+        islands.populate(budget)
+        islands.advance(0.0, budget)
+        # Each island's best is made unbeatable, and told apart by its loss.
+        for waves in islands.states:
+            for island, state in enumerate(waves):
+                losses = state.population.losses.at[0, 0].set(10.0 ** -(8 + island))
+                waves[island] = state._replace(population=state.population._replace(losses=losses))
+        islands.migrate()
+        fronts, states = islands.fronts(), jax.device_get(islands.states)
+    for front, waves in zip(fronts, states, strict=True):
+        for island, state in enumerate(waves):
+            marks = {round(-np.log10(loss)) - 8 for loss in state.population.losses[0, :2]}
+            assert marks == {island, (island - 1) % 4}
+        each = np.array([state.front.losses[0] for state in waves])
+        assert len({row.tobytes() for row in each}) == 4
+        for formula, error in front:
+            assert error == pytest.approx(np.log(each[:, len(formula) - 1].min()))
+        assert front[-1][1] == pytest.approx(np.log(each.min()))
