@@ -37,8 +37,8 @@ def on_each_device(function: Callable[[Any, Any], Any], mesh: Mesh, shared: Any,
 def spread(function: Callable[..., Any], in_axes: Sequence[int | None] | int = 0) -> Any:
     """Like `jax.jit(jax.vmap(function, in_axes))`, with the batch shared among all the devices.
 
-    `in_axes` has a 0 or a None for each argument. The batch may have any size, and a run's result
-    does not depend on its device. Each device leaves a `while_loop` once its own runs are done.
+    `in_axes` has a 0 or a None for each argument. The batch may have any size. Each device
+    leaves a `while_loop` as soon as its own runs are done.
     """
 
     @jax.jit

@@ -146,10 +146,8 @@ class _Run:
             self._publish(hasty := self._stamped(hasty, reason, is_refitted=False))
             if budget.interrupted.is_set() or reason == "an interrupt":
                 return hasty
-        while (
-            finalists[1:]
-            and self._seconds_to_judge(finalists) > budget.seconds - budget.elapsed + 1
-        ):
+        spare = max(budget.seconds - budget.elapsed - _CLOSING_SECONDS / 2, _QUICK_SECONDS / 2)
+        while finalists[1:] and self._seconds_to_judge(finalists) > spare:
             finalists.pop()
         model = self._stamped(self._judge.choose(finalists), reason)
         self._save(model, is_finished=self._stage >= 1)

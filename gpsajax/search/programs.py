@@ -8,6 +8,7 @@ import hashlib
 import io
 import os
 import pickle
+import platform
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -25,11 +26,15 @@ from gpsajax.evaluate.backends import default_platform
 from gpsajax.evaluate.tuned.host import source_fingerprint
 from gpsajax.trees.primitives import BUILT_IN, OPCODES, TABLE
 
-# On the CPU, XLA's older emitters take half the time, and these programs run as fast. Later
-# releases of JAX no longer have them.
-_OPTIONS: dict[str, Any] = (
-    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-)
+_OPTIONS: dict[str, Any] = {}
+if jax.__version_info__ < (0, 11):
+    # XLA's older emitters take half the time, and these programs run as fast.
+    _OPTIONS["xla_cpu_use_fusion_emitters"] = False
+if platform.machine().lower() in ("x86_64", "amd64"):
+    # AVX cannot fuse a product into a sum. Which ones XLA would fuse depends on the number of
+    # devices, and one last bit soon changes a search.
+    _OPTIONS["xla_cpu_max_isa"] = "AVX"
+_VERSIONED = ("gpsajax", "jax", "jaxlib", "numpy")  # Packages whose names say what they do.
 _UNOPTIMISED, _FEW_NUMBERS = {"xla_backend_optimization_level": 0}, 400_000
 
 # Tracing holds the interpreter and compiling does not. So threads that trace in turn get to compile
@@ -112,7 +117,7 @@ class _Namer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, Mesh):
             return repr([(device.id, device.process_index) for device in value.devices.flat])
-        if callable(value) and not value.__module__.startswith(("gpsajax.", "jax", "numpy")):
+        if callable(value) and value.__module__.split(".")[0] not in _VERSIONED:
             raise pickle.PicklingError
         return None
 

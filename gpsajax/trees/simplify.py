@@ -85,6 +85,10 @@ def _operation(node: Node, children: list[Terms]) -> Terms:
             return [((Node("/"), *left, *right[2:]), above * below * right[1].gain)]
         if below:
             return [((node, *left, *right), above * below if node.kind == "*" else above / below)]
+    if node.kind == "sqrt":
+        size = abs(_factored(children[0])[1]) or 1.0
+        inside = [(tree, coefficient / size) for tree, coefficient in children[0]]
+        return [((node, *_tree(inside)), math.sqrt(size))]
     if node.kind in _FACTOR_RULES:
         operand, factor = _factored(children[-1])
         leaf = operand[0]
@@ -125,7 +129,11 @@ def _number(terms: Terms) -> float | None:
 
 
 def _factored(terms: Terms) -> tuple[Formula, float]:
-    return terms[0] if len(terms) == 1 else (_tree(terms), 1.0)
+    """A tree and its factor. A sum's largest coefficient comes out, and so becomes 1."""
+    if len(terms) == 1:
+        return terms[0]
+    factor = max((coefficient for _, coefficient in terms), key=abs, default=1.0) or 1.0
+    return _tree([(tree, coefficient / factor) for tree, coefficient in terms]), factor
 
 
 def _tree(terms: Terms) -> Formula:

@@ -9,18 +9,20 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
 import gpsajax as gp
-from gpsajax.search import hosts, recipe
+from gpsajax.search import checkpoint, hosts, recipe
 from gpsajax.search.budget import Budget
 from gpsajax.search.islands import ROUND, Islands
 from gpsajax.search.options import SearchOptions
 from gpsajax.search.table_problems import regression_problem
 from gpsajax.signals.recordings import Recording
+from gpsajax.trees.tensors import take
 from tests.cli.running import gpsajax, write_csv
 
 A, B, NOISE = np.random.default_rng(0).uniform(-2, 2, (3, 200))
@@ -141,6 +143,25 @@ def test_processes_with_other_options_are_refused(folder):
     with two_processes(command(folder), ("--loss", "huber")) as (first, _):
         status, _, err = ended(first)
     assert (status, "Processes 0 and 1 differ in --loss" in err) == (2, True)
+
+
+def test_a_checkpoint_of_version_1_opens_whole(tmp_path):
+    stored = shutil.copytree(Path(__file__).with_name("checkpoint_1"), tmp_path / "stored")
+    words = "regress", stored / "data.csv", "--population", 3, "--max-nodes", 3, "--generations", 5
+    result = gpsajax(*words, "--checkpoint", stored)
+    assert "y = 3*a*b" in result.out.replace("b*a", "a*b")
+    assert "seed 7" in result.out
+
+    options = SearchOptions(seed=7, islands=2, population=3, max_nodes=3)
+    problem = regression_problem([Recording(np.c_[A, B], Y[:, None])], "ab", "y", options)
+    saved = checkpoint.open_checkpoint(stored)
+    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
+        islands = Islands(problem, backend, thread)
+        islands.restore(saved.turn, saved.evaluations, checkpoint.resume(stored, saved.identity)[1])
+        fronts = [jax.device_get(state.front) for waves in islands.states for state in waves]
+    assert (islands.generation, len(fronts)) == (5, 8)
+    best = min(fronts, key=lambda front: front.losses[0, 2])
+    assert [node.kind for node in gp.unpack(take(best.trees, (0, 2)))[0]] == ["*", "x", "x"]
 
 
 def test_migrants_go_round_the_ring_and_the_merged_front_has_every_islands_best():

@@ -63,6 +63,20 @@ def test_simplifying_keeps_the_values_and_never_grows(vocabulary):
     assert saved > 400
 
 
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("2*sqrt(0.25*a/b)", "sqrt(a/b)"),
+        ("sqrt(4*a - 16*b)", "4*sqrt(0.25*a - b)"),
+        ("1000*a/(500*a - 1000*b)", "-a/(-0.5*a + b)"),
+        ("a*square(3*a + 1.5)", "9*a*square(a + 0.5)"),
+    ],
+)
+def test_simplifying_takes_common_factors_outside(text, plain):
+    simple = simplify(gp.parse_infix(text, "ab"))
+    assert gp.to_infix(simple, "ab", has_time=False) == [plain]
+
+
 def test_simplifying_merges_like_terms_and_counts_multiplications():
     simple = simplify(gp.parse_infix("2*(x + 3*delay(x)) - 2*x + (2*x)*(4*y[t-1]) + 0*sin(x) + 5"))
     assert gp.to_infix(simple) == ["6*x[t-1] + 8*x[t]*y[t-1] + 5"]
