@@ -48,7 +48,7 @@ def _described(name: str, value: Any) -> Iterator[str]:
     lines = []
     for member_name in sorted({key for base in own for key in vars(base) if key[0] != "_"}):
         member = inspect.getattr_static(value, member_name)
-        function = member.fget if isinstance(member, property) else getattr(value, member_name)
+        function: Any = member.fget if isinstance(member, property) else getattr(value, member_name)
         is_ours = inspect.isroutine(inspect.unwrap(function)) and function.__doc__
         if is_ours and function.__module__.startswith("gpsajax.") and "set_" not in member_name:
             call = member_name + ("" if isinstance(member, property) else _parameters(function))

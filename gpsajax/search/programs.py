@@ -35,7 +35,8 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     # devices, and one last bit soon changes a search.
     _OPTIONS["xla_cpu_max_isa"] = "AVX"
 _VERSIONED = ("gpsajax", "jax", "jaxlib", "numpy")  # Packages whose names say what they do.
-_UNOPTIMISED, _FEW_NUMBERS = {"xla_backend_optimization_level": 0}, 400_000
+_UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
+_FEW_NUMBERS = 400_000
 
 # Tracing holds the interpreter and compiling does not. So threads that trace in turn get to compile
 # sooner, while the next one traces.
