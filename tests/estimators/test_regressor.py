@@ -245,7 +245,10 @@ def test_case_recompile(caplog, capfd, scheme):
     assert capfd.readouterr() == ("", "")
 
 
-def test_case_stop():
+def test_case_stop(request):
+    # A shell's background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     x = RNG.uniform(-2, 2, (200_000, 2))
     y = np.sin(x[:, 0] * x[:, 1])
 
@@ -253,7 +256,7 @@ def test_case_stop():
         if report.generation == 3:
             os.kill(os.getpid(), signal.SIGINT)
 
-    stopped = regressor(10**6, callback=press_ctrl_c).fit(x, y)
+    stopped = regressor(2000, callback=press_ctrl_c).fit(x, y)
     assert stopped.model_.provenance.stopped_by == "an interrupt"
     assert stopped.model_.provenance.generations >= 3
     assert stopped.score(x, y) > 0.3
