@@ -84,13 +84,13 @@ def _agreeing(found: Any, truth: Any, name: str) -> str:
     import numpy as np
 
     agrees = np.isclose(np.where(np.isfinite(found), found, np.inf), truth, rtol=1e-2)
-    if agrees.mean() < 0.8:
+    if not agrees.mean() >= 0.8:
         raise RuntimeError(f"{name} agrees with float64 on only {agrees.mean():.0%} of the trees")
     return f"{agrees.sum()}/{len(agrees)}"
 
 
 def _operon_seconds(formulas: Any, windows: Any) -> float:
-    """Operon has gains only on its leaves, so it is spared the others. It sums no loss either."""
+    """Operon is given the gains of the leaves, and spared the others. It sums no loss either."""
     import numpy as np
     import pyoperon as operon
 
@@ -125,7 +125,9 @@ def _operon_seconds(formulas: Any, windows: Any) -> float:
         tuple(node._replace(gain=1.0) if PRIMITIVES[node.kind].operands else node for node in f)
         for f in formulas[:CHECKED]
     ]
-    _agreeing(found, [true_loss(formula, x, y) for formula in spared], "Operon")
+    truth = np.array([true_loss(formula, x, y) for formula in spared])
+    is_tame = truth < 1e3  # Without those gains, some trees have poles or overflow float32.
+    _agreeing(found[is_tame], truth[is_tame], "Operon")
     return seconds
 
 

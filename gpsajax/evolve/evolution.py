@@ -168,8 +168,9 @@ class Evolution:
             trees, vary_costs = vary(jax.random.split(vary_key, born), couples)
         trees = scheme_named(self.scheme).at_birth(gain_key, trees)
         bars = self._bars(state, trees.nodes) if staying == self.population else jnp.inf
-        children, cost = self._teach(learn_key, trees, state.constants, windows, is_active, bars)
-        cost = cost.plus(Count.product(vary_costs, windows.samples).total())
+        children, cost = self._teach(
+            learn_key, trees, state.constants, windows, is_active, bars, vary_costs
+        )
 
         parents = take(state.population, slice(staying))
         pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), parents, children)
@@ -261,6 +262,7 @@ class Evolution:
         windows: Windows,
         is_active: ArrayLike = True,
         bars: ArrayLike = jnp.inf,
+        birth_costs: ArrayLike = 0,
     ) -> tuple[Population, Count]:
         programs = lower(trees, self.vocabulary, constants)
         is_live, bars = (jnp.broadcast_to(value, len(trees.ops)) for value in (is_active, bars))
@@ -268,7 +270,9 @@ class Evolution:
         lesson = Lesson(trees, programs, windows, self.loss, is_live, bars, self.backend)
         with jax.named_scope("learning"):
             learned = learner(key, lesson)
-        cost = Count.product(programs.nodes, learned.passes).total().times(windows.samples)
+        # One sum for both: XLA would take seconds to fold a million birth costs that are all 0.
+        each = Count.product(programs.nodes, learned.passes).plus(Count.product(birth_costs, 1))
+        cost = each.total().times(windows.samples)
         return Population(trees._replace(gains=learned.gains), *learned[1:]), cost
 
     def _taught_anew(
