@@ -80,6 +80,7 @@ def draw(rows: list[dict[str, Any]]) -> Figure:
             shares.bar(labels, heights, bottom=below, label=part)
             below = [a + b for a, b in zip(below, heights, strict=True)]
         shares.set_xlabel(name)
+        shares.tick_params(axis="x", labelsize=8)
     for panel, label in zip(axes[:, 0], ("seconds", "peak MiB", "% of the time"), strict=True):
         panel.set_ylabel(label)
     figure.legend(*axes[2, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
@@ -100,6 +101,8 @@ def search(cores: list[int]) -> dict[str, Any]:
                 / search_cost.rate(data, one, 1),
                 "two_processes_over_one": search_cost.rate(data, two, 2)
                 / search_cost.rate(data, one, 2),
+                "two_processes_over_one_with_four_islands": search_cost.rate(data, two, 4)
+                / search_cost.rate(data, one, 4),
                 "migration": search_cost.migration(data, cores[:2]),
             }
     print(json.dumps(figures, indent=2))

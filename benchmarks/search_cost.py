@@ -15,14 +15,14 @@ from benchmarks.commands import pinned
 
 GENERATIONS = 150
 
-_SETTLED = 10  # Generations after which start-up is surely over.
+_SETTLED = 20  # Generations after which start-up is surely over.
 _ALGEBRA = ("ffi_call", "cholesky", "triangular_solve")  # The kernels, and the solves beside them.
 
 
 def rate(data: Path, cores_of_each: Sequence[Sequence[int]], islands: int) -> float:
     """Node evaluations a second of `identify`, after its start, with a process on each core set."""
-    log = data.with_name("log.jsonl")
-    words = ["identify", data, "--generations", GENERATIONS, "--seed", 0, "--islands", islands]
+    log, generations = data.with_name("log.jsonl"), GENERATIONS if islands <= 2 else 80
+    words = ["identify", data, "--generations", generations, "--seed", 0, "--islands", islands]
     commands = [
         [*pinned(cores, "import gpsajax.__main__"), *map(str, [*words, "--log", log, *flags])]
         for cores, flags in zip(cores_of_each, _cluster_flags(len(cores_of_each)), strict=True)
@@ -43,6 +43,9 @@ def evaluation_share(data: str) -> float:
 
     table = np.loadtxt(data, delimiter=",", skiprows=1)
     marks: dict[str, Any] = {}
+    gp.SystemIdentifier(generations=1).fit(
+        table[:, :-1], table[:, -1]
+    )  # All compiling is start-up.
     # With one thread, no operation's time includes another's.
     with (
         mock.patch.object(generations, "ThreadPoolExecutor", lambda _: ThreadPoolExecutor(1)),

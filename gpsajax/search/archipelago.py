@@ -30,6 +30,8 @@ from gpsajax.trees.tensors import PyTree, Trees, choose, take
 
 MIGRANTS = 2
 
+_HOT = ("step", "admit")
+
 
 class Census(NamedTuple):
     """Of one island, over all its niches. See `Report`."""
@@ -107,7 +109,7 @@ def _everywhere(function: Callable[..., Any]) -> Program:
         )
 
     sharded.__name__ = function.__name__
-    return Program(sharded, is_hot=function.__name__ == "step")
+    return Program(sharded, is_hot=function.__name__ in _HOT)
 
 
 @_everywhere
@@ -166,8 +168,8 @@ def admit(here: Archipelago, own: tuple[State, Population], evolution: Evolution
 def merged_front(
     here: Archipelago, waves: Sequence[State], evolution: Evolution, windows: Windows,
     whitening: float,
-) -> tuple[Trees, Array, Array]:  # fmt: skip
-    """A niche's best of each size on any island, with its constants, and plain and whitened losses.
+) -> tuple[Trees, Array]:  # fmt: skip
+    """A niche's best of each size on any island, with their plain and whitened losses.
 
     Those are infinite for dominated rows. Of equals, the first island's is taken.
     """
@@ -177,12 +179,12 @@ def merged_front(
     all_losses = lax.all_gather(front.losses, AXIS)
     wins = all_losses.argmin(axis=0) == lax.axis_index(AXIS)
     trees = jax.tree.map(lambda f: lax.psum(jnp.where(wins[:, None], f, 0), AXIS), front.trees)
-    live, constants = Front(trees, all_losses.min(axis=0)).is_undominated(), waves[0].constants
-    programs = lower(trees, evolution.vocabulary, constants)
+    live = Front(trees, all_losses.min(axis=0)).is_undominated()
+    programs = lower(trees, evolution.vocabulary)
 
     def measured(whitening: Array) -> Array:
         loss = dataclasses.replace(evolution.loss, whitening=whitening)
         gains = trees.gains[..., None]
         return losses(programs, gains, windows, loss, live=live, backend=evolution.backend)[:, 0]
 
-    return trees, constants, lax.map(measured, jnp.array([0.0, whitening]))
+    return trees, lax.map(measured, jnp.array([0.0, whitening]))

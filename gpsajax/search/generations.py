@@ -23,7 +23,7 @@ from gpsajax.trees.simplify import simplify
 
 _CLOSING_SECONDS = 1.0  # To save, score and print the model.
 _REVIEW_SECONDS = 2.0
-_REVIEW_SHARE = 0.05  # Of the time, at most: a large checkpoint is saved less often.
+_REVIEW_SHARE = 0.02  # Of the time, at most, so a large front or checkpoint is seen to less often.
 _QUICK_SECONDS = 1.0  # A choice that takes longer cannot be waited for after an interrupt.
 _HASTY_FINALISTS = 8
 _USUAL_RATE = 1e10  # Node evaluations a second, until the search has measured its own.

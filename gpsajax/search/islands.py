@@ -18,11 +18,12 @@ from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
 from gpsajax.search.problem import Problem, Report
 from gpsajax.signals.recordings import jittered
-from gpsajax.trees.formula import Formula, inline_constants
-from gpsajax.trees.tensors import Trees, take, unpack
+from gpsajax.trees.formula import Formula
+from gpsajax.trees.primitives import OPCODES
+from gpsajax.trees.tensors import COLUMN_STEP, Trees, take, unpack
 
 # Several islands meet only so often, so that a slow generation on one seldom holds the rest up.
-ROUND = 5
+ROUND = 10
 
 _EQUAL_SHARE, _RANKINGS = 0.45, 6
 
@@ -126,18 +127,12 @@ class Islands:
             merged = archipelago.merged_front(
                 self._places, waves, evolution, self._noisy, whitening
             )
-            trees, constants, both = jax.tree.map(
-                lambda leaf: np.asarray(leaf.addressable_data(0))[0], merged
-            )
+            trees, both = jax.tree.map(lambda leaf: np.asarray(leaf.addressable_data(0))[0], merged)
             errors = problem.objective.log_error(both).mean(axis=0)
             kept = np.isfinite(errors)
-            formulas = [
-                tuple(
-                    node._replace(column=node.column % columns) if node.kind == "x" else node
-                    for node in inline_constants(formula, constants.tolist())
-                )
-                for formula in unpack(take(trees, kept))
-            ]
+            is_input = trees.ops == OPCODES["x"]
+            numbers = np.where(is_input, trees.numbers % (columns * COLUMN_STEP), trees.numbers)
+            formulas = unpack(take(trees._replace(numbers=numbers), kept))
             fronts.append(list(zip(formulas, errors[kept].tolist(), strict=True)))
         return fronts
 

@@ -30,7 +30,7 @@ Y = np.sin(A * B) * A + 0.1 * NOISE
 
 
 def command(folder, *more, islands=4):
-    words = "regress", folder / "d.csv", "--generations", 22, "--backend", "cpu"
+    words = "regress", folder / "d.csv", "--generations", 42, "--backend", "cpu"
     return [*words, *(["--islands", islands] if islands else []), *more]
 
 
