@@ -3,6 +3,7 @@
 import dataclasses
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 
@@ -101,11 +102,12 @@ class _Run:
     def evolve(self, listener: Listener, reports: list[Report]) -> str:
         """Returns the reason for stopping."""
         islands, budget = self._islands, self._budget
-        next_review, rounds = 0.0, [0.0, 0.0]
+        # The last few durations. Their least is what counts, since compiling may have slowed some.
+        rounds, reviews = deque([0.0], maxlen=2), deque([0.0], maxlen=3)
+        next_review = 0.0
         reviewed = None  # The time and the evaluations at the last review.
         while not budget.is_abandoned:
-            # The shorter of two rounds, since one may have had to compile.
-            reason, is_due = self._agree(listener, reports, min(rounds[-2:]), next_review)
+            reason, is_due = self._agree(listener, reports, min(rounds), next_review)
             if reason:
                 return reason
             if is_due:
@@ -114,12 +116,12 @@ class _Run:
                     # The best rate so far, since compiling slows the first generations.
                     self._rate = max(self._rate, (share - reviewed[1]) / (now - reviewed[0]))
                 self.review()
-                pause = (time.monotonic() - now) / _REVIEW_SHARE if reviewed else 0
                 reviewed = time.monotonic(), share
-                next_review = reviewed[0] + max(_REVIEW_SECONDS, pause)
+                reviews.append(reviewed[0] - now)
+                next_review = reviewed[0] + max(_REVIEW_SECONDS, min(reviews) / _REVIEW_SHARE)
             started = time.monotonic()
             reports = islands.advance(self._stage, budget)
-            rounds = [rounds[-1], time.monotonic() - started]
+            rounds.append(time.monotonic() - started)
         raise CancelledError
 
     def _agree(
