@@ -75,6 +75,31 @@ def placed(tree: PyTree, mesh: Mesh, *, is_split: bool) -> PyTree:
     return jax.tree.map(place, tree)
 
 
+def part_on(mesh: Mesh, tree: PyTree) -> PyTree:
+    """Of arrays on a larger mesh, what the only device of this one holds. Nothing is copied."""
+    [device] = mesh.local_devices
+
+    def part(leaf: Any) -> Any:
+        if not isinstance(getattr(leaf, "sharding", None), NamedSharding):
+            return leaf
+        data = next(shard.data for shard in leaf.addressable_shards if shard.device == device)
+        sharding = NamedSharding(mesh, leaf.sharding.spec)
+        return jax.make_array_from_single_device_arrays(data.shape, sharding, [data])
+
+    return jax.tree.map(part, tree)
+
+
+def joined_rows(parts: Sequence[PyTree], mesh: Mesh) -> PyTree:
+    """The rows on each of this process's devices, as arrays that are split over the whole mesh."""
+    sharding = NamedSharding(mesh, PartitionSpec(AXIS))
+
+    def join(*rows: Any) -> Any:
+        shape = mesh.size, *rows[0].shape[1:]
+        return jax.make_array_from_single_device_arrays(shape, sharding, list(rows))
+
+    return jax.tree.map(join, *parts)
+
+
 def local_rows(tree: PyTree) -> PyTree:
     """On the host, the rows that this process's devices hold."""
     return jax.tree.map(

@@ -138,15 +138,13 @@ class _Prices:
         shared = self._inverse @ matrix[probes:, :probes]
         pull = gradient[:probes] - (self._inverse @ gradient[probes:]) @ shared
         novelty = jnp.maximum(1 - jnp.sum(shared**2, axis=0), 0) + 10 * _RIDGE
-        # XLA rewrites a division by a scalar one way on one device, and another way on several.
-        per_loss = 1 / equations.loss
-        self.removed_by_probe = per_loss * (pull**2 / novelty)
+        self.removed_by_probe = pull**2 / novelty / equations.loss
         self.probe_gains = -pull / novelty * scale[:probes]
 
         self._scale = scale[probes:]
         size = jnp.where(self._scale > 0, gains / self._scale, 0)
         self._force = size / jnp.sum(self._inverse**2, axis=0)
-        self.added_by_losing = per_loss * (size * self._force)
+        self.added_by_losing = size * self._force / equations.loss
 
     def moves_on_losing(self, lost: Array) -> Array:
         """How the free gains best follow when one of them goes to 0."""

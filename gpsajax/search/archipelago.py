@@ -19,7 +19,15 @@ from jax.typing import ArrayLike
 from gpsajax.evaluate.calls import losses
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.windows import Windows
-from gpsajax.evolve.devices import AXIS, local_rows, mesh_of, on_each_device, placed
+from gpsajax.evolve.devices import (
+    AXIS,
+    joined_rows,
+    local_rows,
+    mesh_of,
+    on_each_device,
+    part_on,
+    placed,
+)
 from gpsajax.evolve.evolution import Evolution, Population, State
 from gpsajax.evolve.front import Front
 from gpsajax.learn.draws import derive
@@ -53,6 +61,7 @@ class Archipelago:
     waves: Any
     seed: Any
     mesh: Mesh = static()
+    first: Any = 0  # The place of the mesh's first device among all of the search's.
 
     @classmethod
     def of(cls, count: int | None, seed: int) -> "Archipelago":
@@ -82,7 +91,7 @@ class Archipelago:
 
     def island(self, wave: ArrayLike) -> Array:
         """Inside a program, the index of this device's island in that wave."""
-        return lax.axis_index(AXIS) * self.waves + wave
+        return (self.first + lax.axis_index(AXIS)) * self.waves + wave
 
     def key(self, wave: ArrayLike, number: ArrayLike) -> Array:
         """It depends on the island's index, and not on its device."""
@@ -112,7 +121,29 @@ def _everywhere(function: Callable[..., Any]) -> Program:
     return Program(sharded, is_hot=function.__name__ in _HOT)
 
 
-@_everywhere
+def _exactly(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `_everywhere`, for a function with no collective whose last bits must not vary.
+
+    XLA fuses other products into sums for several devices than for one, and one last bit soon
+    changes a search. So on the CPU each device gets the very program that it would run alone.
+    """
+    program = _everywhere(function)
+
+    def run(archipelago: Archipelago, *arguments: Any) -> Any:
+        devices = list(archipelago.mesh.devices.flat)
+        if len(devices) == 1 or devices[0].platform != "cpu":
+            return program(archipelago, *arguments)
+        parts = []
+        for device in archipelago.mesh.local_devices:
+            alone = Mesh([device], (AXIS,))
+            here = dataclasses.replace(archipelago, mesh=alone, first=devices.index(device))
+            parts.append(program(here, *part_on(alone, arguments)))
+        return joined_rows(parts, archipelago.mesh)
+
+    return run
+
+
+@_exactly
 def populate(
     here: Archipelago, _: None, wave: int, number: int, evolution: Evolution, windows: Windows,
     seeds: Trees,
@@ -121,7 +152,7 @@ def populate(
     return evolution.init(here.key(wave, number), windows, seeds)
 
 
-@_everywhere
+@_exactly
 def step(
     here: Archipelago, state: State, wave: int, number: int, evolution: Evolution, windows: Windows
 ) -> State:
@@ -158,7 +189,7 @@ def migrants(here: Archipelago, waves: Sequence[Population], ring: Ring) -> list
     return [lax.ppermute(leaving, AXIS, neighbours), *sent[:-1]]
 
 
-@_everywhere
+@_exactly
 def admit(here: Archipelago, own: tuple[State, Population], evolution: Evolution) -> State:
     """Migrants take the places of the worst, if they are better."""
     return evolution.admit(*own)

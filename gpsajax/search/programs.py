@@ -8,7 +8,6 @@ import hashlib
 import io
 import os
 import pickle
-import platform
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -30,10 +29,6 @@ _OPTIONS: dict[str, Any] = {}
 if jax.__version_info__ < (0, 11):
     # XLA's older emitters take half the time, and these programs run as fast.
     _OPTIONS["xla_cpu_use_fusion_emitters"] = False
-if platform.machine().lower() in ("x86_64", "amd64"):
-    # AVX cannot fuse a product into a sum. Which ones XLA would fuse depends on the number of
-    # devices, and one last bit soon changes a search.
-    _OPTIONS["xla_cpu_max_isa"] = "AVX"
 _VERSIONED = ("gpsajax", "jax", "jaxlib", "numpy")  # Packages whose names say what they do.
 _UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 _FEW_NUMBERS = 400_000
