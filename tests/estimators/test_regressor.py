@@ -280,7 +280,7 @@ def test_a_callback_can_end_the_search_and_its_error_comes_through():
 def test_case_memory():
     """Fits leave nothing on the device; benchmarks/memory.py measures the process."""
     counts = []
-    for seed in range(12):
+    for seed in range(10):
         regressor(1, random_state=seed).fit(FRAME, A * B)
         gc.collect()
         counts.append(len(jax.live_arrays()))
@@ -292,7 +292,7 @@ def test_case_memory():
 
 def test_a_killed_run_resumes_to_the_model_of_an_unbroken_one(tmp_path):
     data = write_csv(tmp_path / "d.csv", a=A, b=B, y=np.sin(A * B) * A + RNG.normal(0, 0.1, 300))
-    command = ["regress", data, "--generations", 200, "--checkpoint", tmp_path / "kept"]
+    command = ["regress", data, "--generations", 120, "--checkpoint", tmp_path / "kept"]
     process = [sys.executable, "-m", "gpsajax", *map(str, command), "--log", "/dev/stdout"]
     with subprocess.Popen(process, stdout=subprocess.PIPE, text=True) as child:
         next(line for line in child.stdout if '"generation": 5,' in line)

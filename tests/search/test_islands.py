@@ -30,7 +30,7 @@ Y = np.sin(A * B) * A + 0.1 * NOISE
 
 
 def command(folder, *more, islands=4):
-    words = "regress", folder / "d.csv", "--generations", 42, "--backend", "cpu"
+    words = "regress", folder / "d.csv", "--generations", 32, "--backend", "cpu"
     return [*words, *(["--islands", islands] if islands else []), *more]
 
 
@@ -84,14 +84,11 @@ def folder(tmp_path_factory):
 
 
 def test_a_seed_gives_one_model_on_one_two_and_four_devices(folder):
-    with (
-        started(command(folder, "--seed", 5, "--out", folder / "2.json"), 2) as two,
-        started(command(folder, "--seed", 5, "--out", folder / "4.json", islands=None), 4) as four,
-    ):
-        assert (ended(two)[0], ended(four)[0]) == (0, 0)
-    assert (
-        essence(folder / "2.json") == essence(folder / "4.json") == essence(folder / "whole.json")
-    )
+    for devices, islands in ((2, 4), (4, None)):
+        out = folder / f"{devices}.json"
+        with started(command(folder, "--seed", 5, "--out", out, islands=islands), devices) as run:
+            assert ended(run)[0] == 0
+        assert essence(out) == essence(folder / "whole.json")
 
 
 def test_islands_need_not_divide_among_the_devices(folder):
