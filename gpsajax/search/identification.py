@@ -111,7 +111,7 @@ def identification_problem(
     )
     leaves = [(term, _lag_weight(term[-1], late)) for term in (*terms, *envelopes)]
     # A slow system's samples repeat each other, so each is weaker evidence.
-    evidence = max(25, 3 * time_scale * (not horizon))
+    evidence = max(25, time_scale * (not horizon))
     scored = sum(int(np.count_nonzero(recording.row_weights)) for recording in training)
     return Problem(
         options,
@@ -127,7 +127,7 @@ def identification_problem(
         [scaling.to_search_units(start) for start in starts],
         niches,
         leaves,
-        *problems.size_penalties(scored, evidence, (0.01, 0.06), (0.005, 0.15)),
+        *problems.size_penalties(scored, evidence, (0.01, 0.04), (0.005, 0.15)),
         time_scale,
         horizon,
         _JITTER * (time_scale >= _SLOW and not horizon),
@@ -171,10 +171,12 @@ def _lag_weight(leaf: Node, late: Sequence[int]) -> float:
 
 
 def search_pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list[Recording]:
-    """A few windows of a long record. One that they would half cover is used whole."""
+    """A few windows of a long record. One that they would half cover is all used."""
     length = min(max(_WINDOW_SAMPLES, 20 * time_scale), _LONGEST_WINDOW)
     samples = total_samples(training)
     if 2 * _WINDOWS * (length + warmup) < samples:
         return spread_pieces(training, _WINDOWS, length + warmup)
-    # Side by side, windows fill the lanes better than one long one.
-    return cut_up(training, max(-(-samples // _WINDOWS), 2 * _WINDOW_SAMPLES), warmup)
+    # Side by side, windows fill the lanes better than one long one. And a slow state that restarts
+    # in each is a poor clock, with which to follow the record's drift.
+    shortest = max(min(20 * time_scale, 2 * _WINDOW_SAMPLES), 3 * warmup)
+    return cut_up(training, max(-(-samples // _WINDOWS), shortest), warmup)

@@ -28,7 +28,7 @@ from gpsajax.signals.recordings import Recording, cut_up
 from gpsajax.trees.tensors import Trees, pack
 
 # The cpu back end skips padding, so small data is padded to one shape, which compiles once.
-_LEAST_ROWS, _LEAST_SAMPLES, _LEAST_PARTS = 2048, 512, 512
+_LEAST_ROWS, _LEAST_SAMPLES, _LEAST_PARTS = 2048, 512, 1024
 _FIRST_STRICTNESS, _STRICTEST, _EASING_SHARE = 5.0, 0.06, 0.75
 _RATES: dict[Operator, float] = {
     Screened(): 0.58,
