@@ -178,5 +178,5 @@ def search_pieces(training: Sequence[Recording], warmup: int, time_scale: int) -
         return spread_pieces(training, _WINDOWS, length + warmup)
     # Side by side, windows fill the lanes better than one long one. And a slow state that restarts
     # in each is a poor clock, with which to follow the record's drift.
-    shortest = max(min(20 * time_scale, 2 * _WINDOW_SAMPLES), 3 * warmup)
-    return cut_up(training, max(-(-samples // _WINDOWS), shortest), warmup)
+    left_whole = max(min(20 * time_scale, 2 * _WINDOW_SAMPLES), 3 * warmup)
+    return cut_up(training, max(-(-samples // _WINDOWS), left_whole), warmup)

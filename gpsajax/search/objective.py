@@ -15,8 +15,9 @@ from gpsajax.signals.scaling import Scaling
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.translation import translate
 
-# Below these shares of the target's variance and of its mean square, errors are only rounding.
-_FLOOR, _LEAST_FLOOR = 1e-20, 1e-30
+# Below these shares of the target's variance and of its mean square, errors are only rounding, or
+# the last of a filter's settling, and no node is worth adding for them.
+_FLOOR, _LEAST_FLOOR = 1e-16, 1e-30
 
 
 @dataclass(frozen=True)
