@@ -6,6 +6,10 @@ the package is quick and starts no JAX.
 
 import lazy_loader
 
+from gpsajax import jax_settings
+
 __version__ = "0.1.0"
+
+jax_settings.settle()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

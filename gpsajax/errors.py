@@ -25,5 +25,9 @@ class ClusterError(GpsajaxError):
     """Another process of a search on several hosts was lost."""
 
 
+class DeviceError(GpsajaxError):
+    """A GPU, its driver or its compiler failed."""
+
+
 class DivergenceError(GpsajaxError):
     """A model's output stopped being finite."""

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import settings
 
 from gpsajax.evaluate import backends
+from gpsajax.jax_settings import has_nvidia_driver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # Most of the tests' time would go to optimising programs that then run for an instant.
-if not find_spec("jax_plugins"):
+if not has_nvidia_driver():
     os.environ.setdefault(
         "XLA_FLAGS",
         "--xla_backend_optimization_level=0"
@@ -40,13 +41,8 @@ def own_cache(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session")
 def cuda_compiler():
-    """NVIDIA's compiler, which asks the GPU for its kind even when it is told."""
     if not find_spec("numba_cuda_mlir"):
         pytest.skip("numba-cuda-mlir is not available on this platform")
-    if not HAS_GPU:
-        from numba_cuda_mlir import tools
-
-        tools.get_gpu_compute_capability = lambda as_type=str: "sm_90" if as_type is str else (9, 0)
 
 
 @pytest.fixture(params=["jax", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -58,7 +54,7 @@ def backend(request):
 @pytest.fixture
 def emulated_cuda(cuda_compiler, monkeypatch):
     """Make the back end 'cuda' run its real PTX in an emulator."""
-    from tests.ptx_emulator import EmulatedHost
+    from tests.emulator.device import EmulatedHost
 
     real_host = backends.host_named
     monkeypatch.setattr(backends, "cuda_obstacle", lambda platform: None)

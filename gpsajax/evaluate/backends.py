@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import NamedTuple
 
 import jax
-import numpy as np
 
 from gpsajax.errors import OptionError
 from gpsajax.evaluate import BACKENDS
@@ -15,7 +14,7 @@ from gpsajax.evaluate.tuned.host import Host
 
 
 class BackendWarning(UserWarning):
-    """A GPU cannot use the `cuda` back end, and so runs the slower `jax` one."""
+    """There is a GPU, but the `cuda` back end is not used on it."""
 
 
 class Choice(NamedTuple):
@@ -55,9 +54,21 @@ def host_named(name: str) -> Host:
 
 def default_platform() -> str:
     """That of JAX's default device."""
+    _start_jax()
     device = jax.config.values["jax_default_device"]
     platform = jax.default_backend() if device is None else getattr(device, "platform", device)
     return "gpu" if platform == "cuda" else platform
+
+
+@cache
+def _start_jax() -> None:
+    """With a driver that its plugin refuses, JAX would refuse the CPU too."""
+    try:
+        jax.devices()
+    except RuntimeError as error:
+        jax.config.update("jax_platforms", "cpu")
+        message = f"Using only the CPU, because JAX cannot start its other devices. {error}"
+        warnings.warn(message, BackendWarning, stacklevel=2)
 
 
 @cache
@@ -89,20 +100,12 @@ def cuda_obstacle(platform: str) -> str | None:
 
 
 def self_test(host: Host) -> None:
-    """Raise unless the host compiles and runs y[t] = x[t] - 0.7 y[t-1] rightly."""
-    from gpsajax.evaluate.lowering import lower
-    from gpsajax.evaluate.machine import signal_rows
-    from gpsajax.evaluate.tuned import kernels
-    from gpsajax.evaluate.windows import make_windows
-    from gpsajax.trees.paper_notation import parse_paper
-    from gpsajax.trees.tensors import pack
-    from gpsajax.trees.vocabulary import Vocabulary
+    """Raise unless the host gives the right outputs and normal equations for a known filter.
 
-    formula = parse_paper("([0.5] + ([2.0] X0 [-1.4] Y1))")
-    vocabulary = Vocabulary.covering([formula])
-    trees, impulse = pack([formula], vocabulary), np.eye(8)[0]
-    rows = signal_rows(make_windows(impulse, impulse), vocabulary, trees.gains.dtype)
-    live = jax.numpy.ones(1, np.int32)
-    response = kernels.outputs(host, lower(trees, vocabulary), trees.gains[..., None], rows, live)
-    if not np.allclose(np.ravel(response), (-0.7) ** np.arange(8), rtol=1e-5):
-        raise RuntimeError("a known filter gave a wrong response")
+    That takes in both precisions, several lanes and windows, feedback, a function and barriers.
+    """
+    from gpsajax.evaluate.self_test import check_gram, check_outputs
+
+    check_outputs(host)
+    with jax.enable_x64():
+        check_gram(host)

@@ -9,11 +9,12 @@ import numpy as np
 from jax import Array, lax
 
 from gpsajax.errors import OptionError
-from gpsajax.evaluate.backends import choose_backend
+from gpsajax.evaluate.backends import tuned_host
 from gpsajax.evaluate.calls import live_lanes, outputs
 from gpsajax.evaluate.differences import first_step
 from gpsajax.evaluate.loss_table import SQUARED, Loss, residual
 from gpsajax.evaluate.machine import Programs, signal_rows
+from gpsajax.evaluate.tuned.gram import gram_matrices
 from gpsajax.evaluate.windows import Windows
 from gpsajax.trees.tensors import require_precision
 
@@ -53,12 +54,9 @@ def normal_equations(
     free, counts = jnp.clip(free, 0, gains.shape[1] - 1), jnp.clip(counts, 0, width)
     if steps is None:
         steps = first_step(jnp, jnp.take_along_axis(gains, free, axis=1))
-    if choose_backend(backend).name == "cpu":
-        from gpsajax.evaluate.tuned.gram import gram_matrices
-
+    if host := tuned_host(backend):
         rows = signal_rows(windows, programs.vocabulary, gains.dtype)
-        gram = gram_matrices(programs, gains, steps, free, counts, rows, loss, live)
-        gram = gram[:, : width + 1, : width + 1]
+        gram = gram_matrices(host, programs, gains, steps, free, counts, rows, loss, live)
     else:
         one = partial(_gram_from_outputs, windows, loss, backend)
         batch = min(len(gains), max(_BATCH_NUMBERS // (windows.targets.size * (width + 1)), 1))

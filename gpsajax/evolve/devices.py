@@ -1,16 +1,15 @@
-"""Run one function on each of several devices, for islands and for independent runs."""
+"""Run one function on each of several devices, for independent runs."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, PartitionSpec
 
 from gpsajax.evaluate.backends import default_platform
-from gpsajax.trees.tensors import PyTree, take
+from gpsajax.trees.tensors import take
 
 AXIS = "devices"
 
@@ -61,47 +60,3 @@ def spread(function: Callable[..., Any], in_axes: Sequence[int | None] | int = 0
         return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:runs], results)
 
     return batched
-
-
-def placed(tree: PyTree, mesh: Mesh, *, is_split: bool) -> PyTree:
-    """Arrays that every process holds whole, as a copy or else a row on each device."""
-    sharding = NamedSharding(mesh, PartitionSpec(AXIS) if is_split else PartitionSpec())
-
-    def place(leaf: Any) -> Any:
-        if not jnp.ndim(leaf):
-            return leaf
-        return jax.make_array_from_callback(leaf.shape, sharding, np.asarray(leaf).__getitem__)
-
-    return jax.tree.map(place, tree)
-
-
-def part_on(mesh: Mesh, tree: PyTree) -> PyTree:
-    """Of arrays on a larger mesh, what the only device of this one holds. Nothing is copied."""
-    [device] = mesh.local_devices
-
-    def part(leaf: Any) -> Any:
-        if not isinstance(getattr(leaf, "sharding", None), NamedSharding):
-            return leaf
-        data = next(shard.data for shard in leaf.addressable_shards if shard.device == device)
-        sharding = NamedSharding(mesh, leaf.sharding.spec)
-        return jax.make_array_from_single_device_arrays(data.shape, sharding, [data])
-
-    return jax.tree.map(part, tree)
-
-
-def joined_rows(parts: Sequence[PyTree], mesh: Mesh) -> PyTree:
-    """The rows on each of this process's devices, as arrays that are split over the whole mesh."""
-    sharding = NamedSharding(mesh, PartitionSpec(AXIS))
-
-    def join(*rows: Any) -> Any:
-        shape = mesh.size, *rows[0].shape[1:]
-        return jax.make_array_from_single_device_arrays(shape, sharding, list(rows))
-
-    return jax.tree.map(join, *parts)
-
-
-def local_rows(tree: PyTree) -> PyTree:
-    """On the host, the rows that this process's devices hold."""
-    return jax.tree.map(
-        lambda leaf: np.concatenate([shard.data for shard in leaf.addressable_shards]), tree
-    )

@@ -1,15 +1,16 @@
 """Growth and pruning that look before they leap: one Jacobian prices many edits of a tree."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gpsajax.evaluate.algebra import inverse_factor, unit_diagonal
+from gpsajax.evaluate.elimination import eliminate, scaled_gains
+from gpsajax.evaluate.elimination_rules import RIDGE, added_by_losing
 from gpsajax.evaluate.lowering import lower
-from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations
 from gpsajax.evolve import sampling
 from gpsajax.evolve.gentle_mutations import lifted, random_cut
 from gpsajax.evolve.grafts import Context, Graft, wrapped
@@ -20,7 +21,6 @@ from gpsajax.trees.kinship import has_scaling, parents
 from gpsajax.trees.primitives import OPCODES
 from gpsajax.trees.tensors import Trees, choose, take
 
-_RIDGE = 1e-11
 _NODES_FOR_EACH_PROBE = 7
 
 
@@ -47,8 +47,12 @@ class Screened:
         free, free_count = free_gains(mother)
         probed, places, is_attached = _with_probes(mother, cuts, frames, probes)
         places = jnp.concatenate([places[mother.capacity :], places[free]])
-        equations = _linearised(probed, places, count + free_count, context)
-        prices = _Prices(equations, count, mother.gains[free])
+        parent = parents(mother)
+        is_term = _is_term(mother, parent[free]) & (jnp.arange(len(free)) < free_count)
+        saved = jnp.where(is_term, context.parsimony * (mother.sizes[free] + 1), -jnp.inf)
+        # Some luck, or a mother would always have the same child.
+        luck = (2 * context.parsimony + 1e-3) * jax.random.gumbel(luck_key, saved.shape)
+        prices = _priced(probed, places, count, free_count, saved + luck, context)
 
         worth = -jnp.log1p(-jnp.clip(prices.removed_by_probe, 0, 1 - 1e-9)) - context.parsimony * (
             frames.nodes - 1
@@ -65,9 +69,10 @@ class Screened:
             mother, cuts[best], frame._replace(gains=frame.gains.at[probe].set(start)), HOLE
         )
 
-        pruned, saving = _pruned(luck_key, mother, free, free_count, prices, context)
+        pruned = _pruned(mother, parent, free, prices)
+        saving = saved[prices.lost] - jnp.log1p(prices.added_by_losing)
         chance = jnp.where(saving > 0, 0.6, self.pruning)
-        prunes = ((sampling.uniform(mode_key) < chance) | ~fits.any()) & (saving > -jnp.inf)
+        prunes = ((sampling.uniform(mode_key) < chance) | ~fits.any()) & jnp.isfinite(saving)
         cost = probed.nodes * (1 + count + free_count) * context.is_chosen
         return choose(prunes, pruned, grown)._replace(cost=cost)
 
@@ -117,60 +122,48 @@ def _with_probes(
     return probed, jnp.concatenate([places, probe_places]), is_attached
 
 
-def _linearised(tree: Trees, places: Array, count: Array, context: Context) -> NormalEquations:
-    trees = jax.tree.map(lambda field: field[None], tree)
-    equations = normal_equations(
-        lower(trees, context.vocabulary, context.constants), trees.gains, places[None], count[None],
-        context.windows, context.loss, is_live=jnp.reshape(context.is_chosen, 1),
-        backend=context.backend,
-    )  # fmt: skip
-    return take(equations, 0)
-
-
-class _Prices:
+class _Prices(NamedTuple):
     """What edits would do to the loss, as shares of it, if the mother's other gains followed."""
 
-    def __init__(self, equations: NormalEquations, probes: int, gains: Array) -> None:
-        matrix, scale = unit_diagonal(equations.matrix)
-        gradient = equations.gradient * scale
-        self._inverse = inverse_factor(matrix[probes:, probes:] + _RIDGE * jnp.eye(len(gains)))
-
-        shared = self._inverse @ matrix[probes:, :probes]
-        pull = gradient[:probes] - (self._inverse @ gradient[probes:]) @ shared
-        novelty = jnp.maximum(1 - jnp.sum(shared**2, axis=0), 0) + 10 * _RIDGE
-        self.removed_by_probe = pull**2 / novelty / equations.loss
-        self.probe_gains = -pull / novelty * scale[:probes]
-
-        self._scale = scale[probes:]
-        size = jnp.where(self._scale > 0, gains / self._scale, 0)
-        self._force = size / jnp.sum(self._inverse**2, axis=0)
-        self.added_by_losing = size * self._force / equations.loss
-
-    def moves_on_losing(self, lost: Array) -> Array:
-        """How the free gains best follow when one of them goes to 0."""
-        return -self._force[lost] * self._scale * (self._inverse[:, lost] @ self._inverse)
+    removed_by_probe: Array
+    probe_gains: Array
+    lost: Array  # Which of the mother's free gains had best go.
+    added_by_losing: Array
+    moves: Array  # How her free gains then follow.
 
 
-def _pruned(
-    key: Array, mother: Trees, free: Array, count: Array, prices: _Prices, context: Context
-) -> tuple[Graft, Array]:
-    """Plan to drop a term of a sum, and say how much that should lower the score."""
-    parent, is_used = parents(mother), jnp.arange(len(free)) < count
-    above = parent[free]
-    is_term = (
-        is_used & (above >= 0) & jnp.isin(mother.ops[above], np.array([OPCODES["+"], OPCODES["-"]]))
+def _priced(
+    tree: Trees, places: Array, probes: int, free_count: Array, bonuses: Array, context: Context
+) -> _Prices:
+    trees = jax.tree.map(lambda field: field[None], tree)
+    eliminated = eliminate(
+        lower(trees, context.vocabulary, context.constants), trees.gains, places[None],
+        probes + free_count[None], probes, jnp.pad(bonuses, (probes, 0))[None], context.windows,
+        context.loss, jnp.reshape(context.is_chosen, 1), context.backend,
+    )  # fmt: skip
+    loss, lost, scales, pulls, diagonal, column = take(eliminated, 0)
+    pull, novelty = pulls[:probes], jnp.maximum(diagonal[:probes], 0) + 10 * RIDGE
+    size = scaled_gains(tree.gains[places[lost]], scales[lost])
+    return _Prices(
+        pull**2 / novelty / loss,
+        -pull / novelty * scales[:probes],
+        lost - probes,
+        added_by_losing(size, diagonal[lost], loss),
+        (-size / diagonal[lost] * scales * column)[probes:],
     )
-    saving = context.parsimony * (mother.sizes[free] + 1) - jnp.log1p(prices.added_by_losing)
-    saving = jnp.where(is_term & jnp.isfinite(saving), saving, -jnp.inf)
-    # Some luck, or a mother would always have the same child.
-    lost = jnp.argmax(
-        saving + (2 * context.parsimony + 1e-3) * jax.random.gumbel(key, saving.shape)
-    )
-    moves = jnp.where(is_used, jnp.nan_to_num(prices.moves_on_losing(lost)), 0).astype(
-        mother.gains.dtype
-    )
-    term, first = free[lost], above[lost] + 1
+
+
+def _is_term(tree: Trees, above: Array) -> Array:
+    """Whether the nodes with these parents are terms of a sum."""
+    return (above >= 0) & jnp.isin(tree.ops[above], np.array([OPCODES["+"], OPCODES["-"]]))
+
+
+def _pruned(mother: Trees, parent: Array, free: Array, prices: _Prices) -> Graft:
+    """Plan to drop a term of a sum."""
+    moves = jnp.nan_to_num(prices.moves).astype(mother.gains.dtype)
+    term = free[prices.lost]
+    first = parent[term] + 1
     sibling = jnp.where(term == first, first + mother.sizes[first], first)
     shifts = jnp.zeros_like(mother.gains).at[free].add(moves)
     graft = lifted(mother._replace(gains=mother.gains + shifts), sibling, parent)
-    return graft._replace(shifts=shifts), saving[lost]
+    return graft._replace(shifts=shifts)

@@ -12,6 +12,7 @@ from gpsajax.evaluate.tuned.interpreter import (
     CAPACITY,
     CHAINS,
     DATASET,
+    LENGTH,
     LIVE,
     NODES,
     OWN_SETTINGS,
@@ -42,7 +43,7 @@ def anneal_in_kernel(
         rules=rules,
         settings=[schedule.enough, schedule.patience, jnp.stack(schedule[:2], axis=1)],
         job_words=[seeds.view(np.int32), steps],
-        more_scratch=2 * capacity * launch.tiling.chains,
+        scratch=launch.own_scratch(gain_vectors=3),
         passes=len(schedule.scales) + 1,
     )[:, :, :chains]
     return result[:, :capacity], *jnp.unstack(result[:, capacity:], axis=1)
@@ -50,11 +51,14 @@ def anneal_in_kernel(
 
 def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
     """One worker anneals a tile of chains, on all the windows."""
-    jit, inline = compiler
+    jit, inline, _ = compiler
     _, law, rule = kernel.rules
-    chains, lanes = kernel.chains, kernel.chains * kernel.windows
+    chains, step_of_gains = kernel.chains, kernel.chains * kernel.block.weave
+    step_of_cells = step_of_gains * kernel.windows
     seed_word = STOPS + 2 * kernel.outputs
-    advance, load, store, locate, set_gain, _, simulate = build_interpreter(compiler, kernel)
+    advance, load, store, locate, own_memory, set_gain, simulate = build_interpreter(
+        compiler, kernel
+    )
 
     @inline
     def draw(m: Lanes, seed: Value, first_chain: Value, step: Value) -> Value:
@@ -97,8 +101,8 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
 
     @jit
     def work(
-        item: int, scratch: Any, result: Any, code: Any, jobs: Any, factors: Any, gains: Any,
-        data: Any, settings: Any, sizes: Any,
+        item: int, worker: int, near: Any, far: Any, result: Any, code: Any, jobs: Any,
+        factors: Any, gains: Any, data: Any, settings: Any, sizes: Any,
     ) -> None:  # fmt: skip
         tree, job, _, chain = locate(item, jobs, sizes)
         if chain < job[LIVE]:
@@ -108,9 +112,10 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
             program = advance(code, tree, 4 * capacity)
             own_factors = advance(factors, tree, capacity)
             own_settings = advance(settings, job[DATASET], sizes[SETTINGS])
-            running = advance(scratch, sizes[RING], lanes)
-            current = advance(running, capacity, chains)
-            trial = advance(current, capacity, chains)
+            ring, running = own_memory(worker, near, far, job, sizes)
+            spare = advance(advance(far, sizes[RING], step_of_cells), worker, chains)
+            current = advance(spare, capacity, step_of_gains)
+            trial = advance(current, capacity, step_of_gains)
 
             # Step -1 evaluates the starting gains, so that the interpreter is compiled in once.
             bits = draw(0, chain, 0)
@@ -123,16 +128,19 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
                         break
                     bits = draw(job[seed_word], chain, step)
                 for node in range(nodes):
+                    at = node * step_of_gains
                     if step >= 0:
-                        gain = proposed(load(current, node * chains), node, nodes, now, bits)
-                        store(trial, node * chains, gain)
+                        gain = proposed(load(current, at), node, nodes, now, bits)
+                        store(trial, at, gain)
                     else:
                         gain = load(start, node * row)
-                        store(current, node * chains, gain)
+                        store(current, at, gain)
                         store(best, node * row, gain)
                     set_gain(running, own_factors, node, gain)
-                last = sizes[WINDOW_TILES]
-                new = simulate(scratch, program, job, 0, last, data, own_settings, sizes, result)
+                new = simulate(
+                    ring, running, program, job, data, own_settings, sizes,
+                    0, sizes[WINDOW_TILES], 1, 0, job[LENGTH], result, 0,
+                )  # fmt: skip
                 new = worst_if_nan(new)
                 if step >= 0:
                     is_taken = acceptance(loss, new, now, bits)
@@ -141,7 +149,8 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
                     stalled = pick(is_best, zeros(), add(stalled, is_active))
                     taken = add(taken, is_active)
                     for node in range(nodes):
-                        gain, at = load(trial, node * chains), node * chains
+                        at = node * step_of_gains
+                        gain = load(trial, at)
                         store(current, at, pick(is_taken, gain, load(current, at)))
                         store(best, node * row, pick(is_best, gain, load(best, node * row)))
                 else:

@@ -8,11 +8,12 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from gpsajax.evaluate.algebra import damped_step
-from gpsajax.evaluate.backends import choose_backend
+from gpsajax.evaluate.backends import tuned_host
 from gpsajax.evaluate.calls import live_lanes, losses
 from gpsajax.evaluate.differences import first_step, next_step
 from gpsajax.evaluate.normal_equations import NormalEquations, normal_equations
 from gpsajax.learn.learners import Learned, Lesson
+from gpsajax.learn.least_squares_kernel import fit_in_kernel
 from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
 from gpsajax.settings import pytree
 from gpsajax.trees.kinship import is_free, positions
@@ -52,10 +53,9 @@ class LeastSquares:
         gains = lesson.trees.gains
         live = live_lanes(lesson.programs, gains[..., None], lesson.is_live)
         free, counts = jax.vmap(free_gains)(lesson.trees)
-        if choose_backend(lesson.backend).name == "cpu":
-            from gpsajax.learn.least_squares_kernel import fit_in_kernel
-
-            fitted = fit_in_kernel(lesson, free, counts, live, self.iterations, self.tolerance)
+        if host := tuned_host(lesson.backend):
+            limits = self.iterations, self.tolerance
+            fitted = fit_in_kernel(host, lesson, free, counts, live, *limits)
         else:
             fitted = self._fit_by_steps(lesson, free, counts, live > 0)
         worst = jnp.full_like(fitted.losses, jnp.inf)

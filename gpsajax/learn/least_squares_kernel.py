@@ -1,4 +1,4 @@
-"""A whole Levenberg-Marquardt fit inside one CPU kernel, so that no tree waits for another."""
+"""A whole Levenberg-Marquardt fit inside one kernel, so that no tree waits for another."""
 
 from typing import Any
 
@@ -9,204 +9,199 @@ from jax.typing import ArrayLike
 
 from gpsajax.evaluate.differences import first_step, next_step
 from gpsajax.evaluate.machine import signal_rows
-from gpsajax.evaluate.tuned.gram import GramLaunch, build_gram_parts
-from gpsajax.evaluate.tuned.host import Compiler, Kernel
+from gpsajax.evaluate.tuned.gram import build_fill_gram
+from gpsajax.evaluate.tuned.host import Compiler, Host, Kernel
 from gpsajax.evaluate.tuned.interpreter import (
     CAPACITY,
-    DATASET,
-    JOB,
-    LIVE,
+    LENGTH,
     NODES,
     OWN_SETTINGS,
-    RING,
-    SETTINGS,
-    STOPS,
-    WINDOW_TILES,
+    USED_TILES,
     build_interpreter,
 )
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
+from gpsajax.evaluate.tuned.teams import TRIALS, build_team, run_teams
 from gpsajax.learn.learners import Learned, Lesson
 from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
 
-_ITERATIONS, _TOLERANCE = range(OWN_SETTINGS, OWN_SETTINGS + 2)
+_ITERATIONS, _TOLERANCE, _DAMPINGS = range(OWN_SETTINGS, OWN_SETTINGS + 3)
 _FIGURES = 3  # Entries of the result after the gains.
-_TRIALS = len(DAMPINGS)
 
 
 def fit_in_kernel(
-    lesson: Lesson,
-    free: Array,
-    counts: Array,
-    live: Array,
-    iterations: ArrayLike,
+    host: Host, lesson: Lesson, free: Array, counts: Array, live: Array, iterations: ArrayLike,
     tolerance: ArrayLike,
-) -> Learned:
+) -> Learned:  # fmt: skip
     """Undefined for trees that are not live, and in the padding."""
     gains, programs = lesson.trees.gains, lesson.programs
-    rows = signal_rows(lesson.windows, programs.vocabulary, gains.dtype)
-    bars = jnp.broadcast_to(lesson.bars[:, None], gains.shape).astype(gains.dtype)
-    launch, words, side, records = GramLaunch.of(programs, gains, bars, free, counts, rows, live)
-    capacity, widening = gains.shape[1], 8 // gains.dtype.itemsize
-    result = launch.run(
-        build_least_squares,
-        lesson.loss,
-        (capacity + _FIGURES,),
-        settings=[iterations, tolerance],
-        job_words=words,
-        more_scratch=(capacity + 1) * launch.tiling.chains + _algebra(side) * widening + records,
-        passes=side,
-    )
+    rows, capacity = signal_rows(lesson.windows, programs.vocabulary, gains.dtype), gains.shape[1]
+    result = run_teams(
+        host, build_least_squares, programs, gains, lesson.bars[:, None], free, counts, rows,
+        lesson.loss, live, (capacity + _FIGURES,), _algebra,
+        settings=[iterations, tolerance, DAMPINGS],
+    )  # fmt: skip
     loss, first_loss, passes = result[:, capacity:].T
     return Learned(result[:, :capacity], loss, first_loss, passes.astype(jnp.int32))
 
 
-def _algebra(side: int) -> int:
-    """The float64 numbers of the Gram matrix, its scales, the factors and the solutions."""
-    return side * (side + 1) + _TRIALS * side * (side + 1)
+def _algebra(columns: int) -> int:
+    """For each damping, three vectors and a triangle. Then the scales."""
+    return TRIALS * (3 * columns + columns * (columns + 1) // 2) + columns
 
 
-def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
-    """One worker fits one tree. The dampings are lanes, in the solving as in the trials."""
-    jit, inline = compiler
-    chains, lanes = kernel.chains, kernel.chains * kernel.windows
-    count_word, algebra = STOPS + 2 * kernel.outputs, jit(_algebra)
-    widening = 8 // np.dtype(kernel.dtype).itemsize
-    _, as_float64, side_of, spread_gains, fill_gram = build_gram_parts(compiler, kernel)
-    advance, _, store_chains, _, set_gain, _, simulate = build_interpreter(compiler, kernel)
+def _build_solve(compiler: Compiler, kernel: Kernel) -> Any:
+    jit, inline, barrier = compiler
+    advance = build_interpreter(compiler, kernel).advance
+    # A worker takes so many of the dampings, on every so many of the rows.
+    lanes = min(kernel.chains, TRIALS)
+    groups = TRIALS // lanes
+    stride = kernel.block.team // groups
 
-    load = inline(lambda m, pointer, at: m.load(pointer, at * _TRIALS, _TRIALS))
-    store = inline(lambda m, pointer, at, value: m.store(pointer, at * _TRIALS, value))
-    spread = inline(lambda m, number: m.spread(number, _TRIALS))
+    load = inline(lambda m, pointer, at: m.load(pointer, at * TRIALS, lanes))
+    store = inline(lambda m, pointer, at, value: m.store(pointer, at * TRIALS, value))
+    spread = inline(lambda m, number: m.spread(number, lanes))
     minus_product = inline(lambda m, total, a, b: total - a * b)
     times = inline(lambda m, a, b: a * b)
-    first, following = inline(first_step), inline(next_step)
-    narrow = inline(lambda m, number: number.astype(kernel.dtype))
-    resisting, should_go_on = inline(resistance), jit(goes_on)
 
     @inline
-    def inverse_pivot(m: Lanes, rest: Value, shift: Value) -> Value:
-        return 1 / m.sqrt(rest + m.constant(DAMPINGS, np.float64, _TRIALS) * shift)
-
-    @inline
-    def moved(m: Lanes, gain: Value, solutions: Pointer, at: Value, scale: Value) -> Value:
-        move = (m.load(solutions, at * _TRIALS, _TRIALS) * scale).astype(kernel.dtype)
-        return m.shuffle(gain - move, [lane % _TRIALS for lane in range(chains)])
+    def inverse_pivot(m: Lanes, rest: Value, dampings: Pointer, shift: Value) -> Value:
+        return 1 / m.sqrt(rest + m.load(dampings, 0, lanes).astype(np.float64) * shift)
 
     @jit
     def solve(
-        gram: Any, side: int, count: int, shift: float, scales: Any, lower: Any, solutions: Any
-    ) -> None:
-        """Cholesky's method for each damping. `scales` comes in holding the resistances.
-
-        `lower` keeps the inverses of its diagonal.
-        """
-        for i in range(count):
-            diagonal = gram[(i + 1) * (side + 1)] + scales[i]
-            scales[i] = 1 / np.sqrt(diagonal) if diagonal > 0 else 0.0
-        for i in range(count):
-            row = advance(lower, i * (i + 1) // 2, _TRIALS)
-            rest = spread(gram[(i + 1) * (side + 1)] * scales[i] ** 2)
-            wanted = spread(gram[(i + 1) * side] * scales[i])
-            for j in range(i):
-                other = advance(lower, j * (j + 1) // 2, _TRIALS)
+        worker: int, gram: Any, side: int, count: int, dampings: Any, shift: float, scales: Any,
+        results: Any,
+    ) -> None:  # fmt: skip
+        """Cholesky's method on the scaled matrix, a column at a time, for each damping."""
+        first, own = worker // groups, advance(dampings, worker % groups, lanes)
+        solutions = advance(results, worker % groups, lanes)
+        halfway, pivots = advance(solutions, count, TRIALS), advance(solutions, 2 * count, TRIALS)
+        lower = advance(solutions, 3 * count, TRIALS)
+        for i in range(first, count, stride):
+            diagonal = gram[(i + 1) * (side + 1)] * scales[i] * scales[i]
+            store(lower, i * (i + 3) // 2, spread(diagonal))
+            store(solutions, i, spread(gram[(i + 1) * side] * scales[i]))
+        barrier()
+        for j in range(count):
+            above = advance(lower, j * (j + 1) // 2, TRIALS)
+            pivot = inverse_pivot(load(above, j), own, shift)
+            known = times(load(solutions, j), pivot)
+            if first == 0:
+                store(pivots, j, pivot)
+                store(halfway, j, known)
+            for i in range(j + 1 + first, count, stride):
+                row = advance(lower, i * (i + 1) // 2, TRIALS)
                 total = spread(gram[(i + 1) * side + j + 1] * scales[i] * scales[j])
                 for k in range(j):
-                    total = minus_product(total, load(row, k), load(other, k))
-                entry = times(total, load(other, j))
+                    total = minus_product(total, load(row, k), load(above, k))
+                entry = times(total, pivot)
                 store(row, j, entry)
-                rest = minus_product(rest, entry, entry)
-                wanted = minus_product(wanted, entry, load(solutions, j))
-            store(row, i, inverse_pivot(rest, shift))
-            store(solutions, i, times(wanted, load(row, i)))
+                store(row, i, minus_product(load(row, i), entry, entry))
+                store(solutions, i, minus_product(load(solutions, i), entry, known))
+            barrier()
         for i in range(count - 1, -1, -1):
-            row = advance(lower, i * (i + 1) // 2, _TRIALS)
-            entry = times(load(solutions, i), load(row, i))
-            store(solutions, i, entry)
-            for j in range(i):
-                store(solutions, j, minus_product(load(solutions, j), entry, load(row, j)))
+            row = advance(lower, i * (i + 1) // 2, TRIALS)
+            known = times(load(halfway, i), load(pivots, i))
+            if first == 0:
+                store(solutions, i, known)
+            for j in range(first, i, stride):
+                store(halfway, j, minus_product(load(halfway, j), known, load(row, j)))
+            barrier()
+
+    return solve
+
+
+def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
+    """One team fits one tree. Its first extra number is its bar."""
+    jit, inline, barrier = compiler
+    chains, team, width = kernel.chains, kernel.block.team, kernel.chains * kernel.block.weave
+    trial_tiles = -(-TRIALS // chains)
+    parts = build_team(compiler, kernel, _algebra)
+    _, spread_gains, column_of, abreast, slot_memory = parts
+    fill_gram, solve = build_fill_gram(compiler, kernel, parts), _build_solve(compiler, kernel)
+    advance, _, store_chains, _, _, _, simulate = build_interpreter(compiler, kernel)
+
+    first, following = inline(first_step), inline(next_step)
+    narrow = inline(lambda m, number: number.astype(kernel.dtype))
+    widen = inline(lambda m, number: number.astype(np.float64))
+    root = inline(lambda m, number: m.sqrt(number))
+    resisting, should_go_on = inline(resistance), jit(goes_on)
 
     @jit
-    def work(
-        tree: int, scratch: Any, result: Any, code: Any, jobs: Any, factors: Any, gains: Any,
-        data: Any, settings: Any, sizes: Any,
-    ) -> None:  # fmt: skip
-        job, capacity, side = advance(jobs, tree, sizes[JOB]), sizes[CAPACITY], side_of(sizes)
-        if job[LIVE] == 0:
-            return
-        count, free = job[count_word], advance(job, count_word + 1, 1)
-        program, own_factors = advance(code, tree, 4 * capacity), advance(factors, tree, capacity)
-        own_settings = advance(settings, job[DATASET], sizes[SETTINGS])
-        start, out = (
-            advance(gains, tree, capacity * chains),
-            advance(result, tree, capacity + _FIGURES),
-        )
-        running = advance(scratch, sizes[RING], lanes)
-        current = advance(
-            running, capacity, chains
-        )  # The gains in lane 0, and the steps in lane 1.
-        losses = advance(current, capacity, chains)
-        gram = as_float64(advance(losses, 1, chains))
-        scales = advance(gram, side, side)
-        solutions = advance(scales, side, 1)
-        lower = advance(solutions, side, _TRIALS)
-        records = advance(losses, chains + algebra(side) * widening, 1)
+    def moved(gain: float, solutions: Any, scales: Any, steps: Any, i: int, trial: int) -> float:
+        return gain - narrow(solutions[i * TRIALS + trial] * (scales[i] * widen(steps[i])))
 
-        for node in range(job[NODES]):
-            current[node * chains] = start[node * chains]
-        for i in range(count):
-            current[i * chains + 1] = first(start[free[i] * chains])
-        loss, passes, iteration, is_going = np.inf, 0, 0, True
+    @jit
+    def best_trial(
+        worker: int, tree: Any, memory: Any, scales: Any, loss: float
+    ) -> tuple[int, float]:
+        """Run the step of each damping. Returns the best and its loss, or -1 if none is better."""
+        code, job, factors, data, settings, sizes, free, count = tree
+        losses, gains, steps, rings, table, _, solutions = memory
+        spread_gains(worker, table, trial_tiles, gains, factors, job)
+        for at in range(worker, count * TRIALS, team):
+            i, trial = at // TRIALS, at % TRIALS
+            gain = moved(gains[free[i]], solutions, scales, steps, i, trial)
+            column_of(table, trial, job)[free[i] * width] = gain * factors[free[i]]
+        barrier()
+        shares = abreast(trial_tiles, job)
+        for slot in range(worker, trial_tiles * shares, team):
+            ring, running = slot_memory(slot, trial_tiles, rings, table, job)
+            share = simulate(
+                ring, running, code, job, data, settings, sizes,
+                slot // trial_tiles, job[USED_TILES], shares, 0, job[LENGTH], losses, 0,
+            )  # fmt: skip
+            store_chains(losses, slot * chains, share)
+        barrier()
+        best = -1
+        for trial in range(TRIALS):
+            total = losses[trial]
+            for other in range(1, shares):
+                total += losses[other * trial_tiles * chains + trial]
+            if total < loss:
+                best, loss = trial, widen(total)
+        return best, loss
+
+    @jit
+    def body(index: int, worker: int, tree: Any, memory: Any, extra: Any, result: Any) -> None:
+        _, job, _, _, settings, sizes, free, count = tree
+        _, gains, steps, _, _, gram, solutions = memory
+        scales = advance(solutions, 3 * count + count * (count + 1) // 2, TRIALS)
+        for i in range(worker, count, team):
+            steps[i] = first(gains[free[i]])
+        barrier()
+        loss = first_loss = np.inf
+        passes, iteration, is_going = 0, 0, True
         while is_going:
-            fill_gram(
-                gram,
-                scratch,
-                records,
-                program,
-                job,
-                own_factors,
-                current,
-                data,
-                own_settings,
-                sizes,
-            )
+            side = fill_gram(worker, tree, memory)
             passes += count + 1
-            if iteration == 0:
-                loss = out[capacity + 1] = gram[0] if gram[0] < np.inf else np.inf
-            if not (count > 0 and 0 < loss < np.inf and iteration < own_settings[_ITERATIONS]):
+            if iteration == 0 and gram[0] < np.inf:
+                loss = first_loss = gram[0]
+            if not (count > 0 and 0 < loss < np.inf and iteration < settings[_ITERATIONS]):
                 break
-            for i in range(count):
-                step = np.float64(current[i * chains + 1])
-                scales[i] = resisting(gram[0], np.float64(current[free[i] * chains])) * step * step
-            solve(gram, side, count, SHIFT if iteration % 2 else 1.0, scales, lower, solutions)
-            spread_gains(running, current, own_factors, job)
-            for i in range(count):
-                scale = scales[i] * current[i * chains + 1]
-                set_gain(
-                    running,
-                    own_factors,
-                    free[i],
-                    moved(current[free[i] * chains], solutions, i, scale),
-                )
-            trials = simulate(
-                scratch, program, job, 0, sizes[WINDOW_TILES], data, own_settings, sizes, records
-            )
-            store_chains(losses, 0, trials)
-            passes += _TRIALS
-            old, best = loss, -1
-            for trial in range(_TRIALS):
-                if losses[trial] < loss:
-                    loss, best = losses[trial], trial
-            for i in range(count if best >= 0 else 0):
-                at, last_step = free[i] * chains, current[i * chains + 1]
-                current[at] -= narrow(solutions[i * _TRIALS + best] * (scales[i] * last_step))
-                current[i * chains + 1] = following(
-                    current[at], last_step, narrow(gram[(i + 1) * (side + 1)])
-                )
+            for i in range(worker, count, team):
+                step = widen(steps[i])
+                diagonal = resisting(gram[0], widen(gains[free[i]])) * step * step
+                diagonal += gram[(i + 1) * (side + 1)]
+                scales[i] = 1 / root(diagonal) if diagonal > 0 else 0.0
+            barrier()
+            dampings, shift = advance(settings, _DAMPINGS, 1), SHIFT if iteration % 2 else 1.0
+            solve(worker, gram, side, count, dampings, shift, scales, solutions)
+            old = loss
+            best, loss = best_trial(worker, tree, memory, scales, old)
+            passes += TRIALS
+            for i in range(worker, count if best >= 0 else 0, team):
+                gain = gains[free[i]] = moved(gains[free[i]], solutions, scales, steps, i, best)
+                steps[i] = following(gain, steps[i], narrow(gram[(i + 1) * (side + 1)]))
+            barrier()
             iteration += 1
-            is_going = iteration < own_settings[_ITERATIONS]
-            is_going &= should_go_on(old, loss, own_settings[_TOLERANCE], start[1])
-        for node in range(job[NODES]):
-            out[node] = current[node * chains]
-        out[capacity], out[capacity + 2] = loss, passes
+            is_going = iteration < settings[_ITERATIONS]
+            is_going &= should_go_on(old, loss, settings[_TOLERANCE], extra[0])
+        capacity = sizes[CAPACITY]
+        out = advance(result, index, capacity + _FIGURES)
+        for node in range(worker, job[NODES], team):
+            out[node] = gains[node]
+        if worker == 0:
+            out[capacity], out[capacity + 1], out[capacity + 2] = loss, first_loss, passes
 
-    return work
+    return parts.kernel(body)

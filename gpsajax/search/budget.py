@@ -24,10 +24,12 @@ class Budget:
     @property
     def seconds(self) -> float:
         """The limit on time."""
-        options = self.options
-        if options.seconds is None and options.generations is None and options.evaluations is None:
-            return self.default_seconds
-        return options.seconds or math.inf
+        return self.options.seconds or (math.inf if self.is_counted else self.default_seconds)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether a limit is a count, so that a seed has to repeat its result."""
+        return self.options.generations is not None or self.options.evaluations is not None
 
     @property
     def elapsed(self) -> float:
@@ -58,7 +60,7 @@ class Budget:
 
         Given a limit that is a count, the clock has no say, so that a seed repeats its result.
         """
-        if self.options.generations is None and self.options.evaluations is None:
+        if not self.is_counted:
             return first + (1 - first) * (self.elapsed + reserve) / self.seconds
         return self.counted_share(generations, evaluations)
 

@@ -5,24 +5,29 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import nullcontext
 
 import msgspec
 import numpy as np
 
+from gpsajax.errors import DeviceError
 from gpsajax.model.file import from_bytes, to_bytes
 from gpsajax.model.model import Model
-from gpsajax.search import checkpoint, hosts, recipe
+from gpsajax.search import checkpoint, hosts, sites
 from gpsajax.search.blas import one_blas_thread
 from gpsajax.search.budget import Budget
 from gpsajax.search.choice import Judge
-from gpsajax.search.islands import Islands
+from gpsajax.search.helper import Helper, say_why
+from gpsajax.search.islands import ROUND, Islands
 from gpsajax.search.journal import Journal
 from gpsajax.search.problem import Listener, Problem, Report
 from gpsajax.search.shortlist import Finalist, shortlist
+from gpsajax.search.sites import Site
 from gpsajax.trees.simplify import simplify
 
 _CLOSING_SECONDS = 1.0  # To save, score and print the model.
+_ROUND_SECONDS = 1.0  # Between the meetings of islands, when the clock is the budget.
 _REVIEW_SECONDS = 2.0
 _REVIEW_SHARE = 0.02  # Of the time, at most, so a large front or checkpoint is seen to less often.
 _QUICK_SECONDS = 1.0  # A choice that takes longer cannot be waited for after an interrupt.
@@ -41,17 +46,52 @@ def evolve_model(
 
     On several hosts, the first process chooses, and all return its model.
     """
+    if finished := journal.finished:
+        problem = _starting_from(finished, problem)
+    if journal.resumed:
+        options = checkpoint.with_sizes_of(journal.arrays, problem.options)
+        problem = dataclasses.replace(problem, options=options)
+    gpus, latest = sites.spare_gpus(problem), []
+
+    def keep(model: Model) -> None:
+        latest[:] = [model]
+        publish(model)
+
+    if sites.is_large(problem) and hosts.from_all(np.array([bool(gpus)])).all():
+        assert gpus
+        try:
+            return _search(problem, gpus, None, budget, listener, journal, keep)
+        except DeviceError as error:
+            if hosts.are_several():
+                raise
+            say_why(error)
+        problem, gpus = _starting_from(latest[0], problem) if latest else problem, None
+    # What a GPU adds depends on its pace, so a search that has to repeat does without.
+    helpers = None if budget.is_counted else gpus
+    return _search(problem, sites.asked_site(problem), helpers, budget, listener, journal, publish)
+
+
+def _starting_from(model: Model, problem: Problem) -> Problem:
+    start = problem.scaling.to_search_units(model.formula)
+    return dataclasses.replace(problem, starts=[*problem.starts, start])
+
+
+def _search(
+    problem: Problem, site: Site, gpus: Site | None, budget: Budget, listener: Listener,
+    journal: Journal, publish: Callable[[Model], None],
+) -> Model:  # fmt: skip
     with (
-        recipe.precise_on(problem) as backend,
+        sites.cpu_site(problem).entered(),
         one_blas_thread(),
         hosts.watching(),
         ThreadPoolExecutor(1) as beside,
-        ThreadPoolExecutor(len(problem.niches)) as threads,
+        Islands(problem, site) as islands,
+        Helper(problem, gpus, budget) if gpus else nullcontext() as helper,
     ):
-        run = _Run(problem, budget, journal, backend, publish, threads)
+        run = _Run(problem, site, budget, journal, publish, islands, helper)
         reports = run.begin()
         rehearsal = beside.submit(run.rehearse) if hosts.is_first() else None
-        reason = run.evolve(listener, reports)
+        reason = run.evolve(listener, reports, rehearsal)
         finalists = run.review(reason)
         if not rehearsal:
             return from_bytes(hosts.texts_from_all(b"")[0], "The first process's model")
@@ -64,81 +104,85 @@ def evolve_model(
 
 class _Run:
     def __init__(
-        self,
-        problem: Problem,
-        budget: Budget,
-        journal: Journal,
-        backend: str,
-        publish: Callable[[Model], None],
-        threads: Executor,
-    ) -> None:
-        if finished := journal.finished:
-            promised = problem.scaling.to_search_units(finished.formula)
-            problem = dataclasses.replace(problem, starts=[*problem.starts, promised])
-        if journal.resumed:
-            options = checkpoint.with_sizes_of(journal.arrays, problem.options)
-            problem = dataclasses.replace(problem, options=options)
-        self._problem, self._budget, self._journal = problem, budget, journal
-        self._backend, self._publish = backend, publish
-        self._judge = Judge(problem, backend, refits=problem.options.scheme is None)
-        self._islands = Islands(problem, backend, threads)
-        if saved := journal.resumed:
-            self._islands.restore(saved.turn, saved.evaluations, journal.arrays)
+        self, problem: Problem, site: Site, budget: Budget, journal: Journal,
+        publish: Callable[[Model], None], islands: Islands, helper: Helper | None,
+    ) -> None:  # fmt: skip
+        self._problem, self._site, self._budget, self._journal = problem, site, budget, journal
+        self._publish, self._islands, self._helper = publish, islands, helper
+        self._home = sites.cpu_site(problem)
+        self._judge = Judge(problem, self._home.backend, refits=problem.options.scheme is None)
         self._rate, self._reserve, self._stage = 0.0, _CLOSING_SECONDS, 0.0
         self._arrays: list[np.ndarray] = []
 
     def rehearse(self) -> None:
         """Compile the final choice while evolution compiles, so that it takes a known time."""
         problem = self._problem
-        with recipe.precise_on(problem):
+        with self._home.entered():
             self._judge.choose(
                 [Finalist(problem.scaling.to_search_units(problem.baseline.formula))]
             )
 
     def begin(self) -> list[Report]:
         """The report of generation 0, unless the search was resumed."""
-        return [] if self._islands.states else self._islands.populate(self._budget)
+        if saved := self._journal.resumed:
+            self._islands.restore(saved.turn, saved.evaluations, self._journal.arrays)
+            return []
+        return self._islands.populate(self._budget)
 
-    def evolve(self, listener: Listener, reports: list[Report]) -> str:
+    def evolve(self, listener: Listener, reports: list[Report], rehearsal: Future | None) -> str:
         """Returns the reason for stopping."""
-        islands, budget = self._islands, self._budget
+        islands, budget, helper = self._islands, self._budget, self._helper
         # The last few durations. Their least is what counts, since compiling may have slowed some.
-        rounds, reviews = deque([0.0], maxlen=2), deque([0.0], maxlen=3)
+        paces, reviews = deque[float](maxlen=2), deque([0.0], maxlen=3)
         next_review = 0.0
         reviewed = None  # The time and the evaluations at the last review.
         while not budget.is_abandoned:
-            reason, is_due = self._agree(listener, reports, min(rounds), next_review)
+            pace = min(paces) if len(paces) > 1 else 0.0
+            reason, is_due, most = self._agree(listener, reports, pace, next_review)
+            if helper:
+                helper.swap(islands, self._stage, is_last=bool(reason))
+                # The two compilers share a lock, and the CPU's must not wait for the GPU's.
+                if paces and not reason and (not rehearsal or rehearsal.done()):
+                    helper.start()
             if reason:
                 return reason
             if is_due:
-                now, share = time.monotonic(), islands.evaluations / islands.devices
-                if reviewed:
+                now, share = time.monotonic(), islands.own_evaluations
+                if reviewed and self._site == self._home:
                     # The best rate so far, since compiling slows the first generations.
                     self._rate = max(self._rate, (share - reviewed[1]) / (now - reviewed[0]))
                 self.review()
-                reviewed = time.monotonic(), share
-                reviews.append(reviewed[0] - now)
-                next_review = reviewed[0] + max(_REVIEW_SECONDS, min(reviews) / _REVIEW_SHARE)
+                ended = time.monotonic()
+                reviewed = (ended, share) if paces else None
+                reviews.append(ended - now)
+                next_review = ended + max(_REVIEW_SECONDS, min(reviews) / _REVIEW_SHARE)
             started = time.monotonic()
-            reports = islands.advance(self._stage, budget)
-            rounds.append(time.monotonic() - started)
+            reports = islands.advance(self._stage, budget, most)
+            paces.append((time.monotonic() - started) / len(reports))
         raise CancelledError
 
     def _agree(
-        self, listener: Listener, reports: list[Report], round_seconds: float, next_review: float
-    ) -> tuple[str, bool]:
-        """Any process's reason to stop, and whether to review. The first one's clock sets that."""
+        self, listener: Listener, reports: list[Report], pace: float, next_review: float
+    ) -> tuple[str, bool, int]:
+        """Any process's reason to stop, whether to review, and the next round's generations.
+
+        `pace` is the seconds of a generation, or 0. The first process's clock sets the reviews.
+        """
         budget, counts = self._budget, (self._islands.generation, self._islands.evaluations)
         answers = [listener(self._journal.noted(report)) for report in reports]
-        reserve = self._reserve + round_seconds
+        timely = int(_ROUND_SECONDS / pace) if pace else 1
+        most = ROUND if budget.is_counted else min(max(timely, 1), ROUND)
+        reserve = self._reserve + pace * (most if self._islands.count > 1 else 1)
         own = (
             "the callback" if any(answers) else budget.stop_reason(*counts, reserve) or "",
             budget.stage(*counts, reserve, self._journal.first_stage),
-            counts[0] > 0 and time.monotonic() > next_review,
+            time.monotonic() > next_review,
+            most,
         )
-        votes = list(map(msgspec.json.decode, hosts.texts_from_all(msgspec.json.encode(own))))
-        self._stage = max(stage for _, stage, _ in votes)
-        return next((reason for reason, *_ in votes if reason), ""), votes[0][2]
+        votes = map(msgspec.json.decode, hosts.texts_from_all(msgspec.json.encode(own)))
+        reasons, stages, are_due, mosts = zip(*votes, strict=True)
+        self._stage = max(stages)
+        return next(filter(None, reasons), ""), are_due[0], min(mosts)
 
     def finish(self, finalists: list[Finalist], reason: str) -> Model:
         """Choose the model, with as much care as there is time for."""
@@ -179,7 +223,8 @@ class _Run:
 
     def _stamped(self, model: Model, reason: str, *, is_refitted: bool = True) -> Model:
         counts = self._islands.generation, self._islands.evaluations
-        return self._journal.stamped(model, reason, *counts, self._backend, is_refitted=is_refitted)
+        backend = self._site.backend + " and cuda" * bool(self._helper and self._helper.evaluations)
+        return self._journal.stamped(model, reason, *counts, backend, is_refitted=is_refitted)
 
     def _save(self, model: Model, *, is_finished: bool = False) -> None:
         islands, journal, folder = self._islands, self._journal, self._problem.options.checkpoint

@@ -5,9 +5,11 @@ and import no JAX.
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +19,8 @@ SILENT_SECONDS = 20  # A process that sends no heartbeat for so long is lost.
 
 _LOOPBACK = ("localhost:", "127.", "[::1]:")
 
+T = TypeVar("T")
+
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     """Connect to the other processes. Whatever is None, JAX takes from Slurm or Open MPI."""
@@ -25,11 +29,15 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     # That service would take SIGTERM for itself.
     jax.config.update("jax_enable_preemption_service", False)
     is_loopback = (coordinator or "").startswith(_LOOPBACK)
+    # JAX would take the GPU with this task's number on its node, though it sees only its own.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    sees_one = visible and "," not in visible
     try:
         jax.distributed.initialize(
             coordinator,
             processes,
             process_id,
+            local_device_ids=[0] if sees_one else None,
             heartbeat_timeout_seconds=SILENT_SECONDS,
             coordinator_bind_address=coordinator if is_loopback else None,
         )
@@ -46,21 +54,51 @@ def are_several() -> bool:
     return bool(jax and jax.distributed.is_initialized() and jax.process_count() > 1)
 
 
+def index() -> int:
+    """This process's number."""
+    return sys.modules["jax"].process_index() if are_several() else 0
+
+
 def is_first() -> bool:
     """Whether this is the process that chooses the model, prints and writes."""
-    return not are_several() or sys.modules["jax"].process_index() == 0
+    return index() == 0
 
 
-def from_all(rows: np.ndarray) -> np.ndarray:
-    """Every process's rows, one process after another. All must give the same shape."""
+def from_all(rows: T) -> T:
+    """Every process's rows, one process after another, for an array or a tree of them.
+
+    All must give the same shapes.
+    """
     if not are_several():
         return rows
-    from jax.experimental.multihost_utils import process_allgather
+    import jax
 
-    # As bytes, which JAX narrows under no setting.
-    content = np.ascontiguousarray(rows).reshape(-1).view(np.uint8)
+    leaves, structure = jax.tree.flatten(rows)
+    # As bytes, which JAX narrows under no setting, and all in one message.
+    parts = [np.ascontiguousarray(leaf).reshape(-1).view(np.uint8) for leaf in leaves]
+    ends = np.cumsum([part.size for part in parts])[:-1]
+    gathered = np.split(_all_gather(np.concatenate(parts)), ends, axis=1)
+    return structure.unflatten(
+        np.ascontiguousarray(part).view(leaf.dtype).reshape(-1, *leaf.shape[1:])
+        for part, leaf in zip(gathered, leaves, strict=True)
+    )
+
+
+def _all_gather(content: np.ndarray) -> np.ndarray:
+    """Between the CPUs, so that a GPU that is busy or broken holds up no meeting."""
+    import jax
+    from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+    devices = {device.process_index: device for device in jax.devices("cpu")}
+    mesh = Mesh([devices[process] for process in sorted(devices)], ("processes",))
+    split, whole = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in (["processes"], []))
     with watching():
-        return process_allgather(content).view(rows.dtype).reshape(-1, *rows.shape[1:])
+        rows = jax.make_array_from_process_local_data(split, content[None])
+        return np.asarray(jax.jit(_unchanged, out_shardings=whole)(rows).addressable_data(0))
+
+
+def _unchanged(value: T) -> T:
+    return value
 
 
 def texts_from_all(text: bytes) -> list[bytes]:

@@ -1,26 +1,26 @@
-"""Evolve the islands, and share each one's budget among its niches."""
+"""Evolve the islands on a site's devices, and share each one's budget among its niches."""
 
-from collections import Counter
+import copy
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
+from typing import Any, Self
 
 import jax
 import numpy as np
 
-from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.counts import Count
-from gpsajax.evolve.evolution import Evolution, Population, State
+from gpsajax.evolve.evolution import Population, State
 from gpsajax.evolve.front import Front
-from gpsajax.search import archipelago, recipe
-from gpsajax.search.archipelago import Archipelago, Census, Ring
+from gpsajax.search import hosts, recipe, sites, sizes
 from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
+from gpsajax.search.cohorts import Census, Cohort, stacked
+from gpsajax.search.fronts import Fronts, best_of
 from gpsajax.search.problem import Problem, Report
-from gpsajax.signals.recordings import jittered
+from gpsajax.search.sites import Site
 from gpsajax.trees.formula import Formula
-from gpsajax.trees.primitives import OPCODES
-from gpsajax.trees.tensors import COLUMN_STEP, Trees, take, unpack
+from gpsajax.trees.tensors import PyTree, Trees, take
 
 # Several islands meet only so often, so that a slow generation on one seldom holds the rest up.
 ROUND = 10
@@ -32,31 +32,74 @@ class Islands:
     """Every island has all the problem's niches, and all share their steps out in the same way.
 
     A generation is as many steps as there are niches: one each at first, and later all for the two
-    that lead. On several hosts, every method is a collective.
+    that lead. On several hosts every method is a collective, unless these islands are `alone`.
     """
 
-    def __init__(self, problem: Problem, backend: str, threads: Executor) -> None:
-        self._problem, self._threads, options = problem, threads, problem.options
+    def __init__(self, problem: Problem, site: Site, *, alone: bool = False) -> None:
+        self._problem, self._niches, options = problem, len(problem.niches), problem.options
+        self._from_all: Callable[[Any], Any] = (lambda rows: rows) if alone else hosts.from_all
         # A search that goes on from another must not repeat its random numbers.
         last = options.earlier.provenance if options.earlier else None
         seed = (options.seed + 0x9E3779B9 * (last.generations if last else 0)) % 2**32
-        self._places = places = Archipelago.of(options.islands, seed)
-        self._evolutions = places.shared(recipe.evolutions(problem, backend, places.waves))
-        self._windows = self._noisy = places.shared(recipe.windows_of(problem, problem.pieces))
-        if problem.jitter:
-            noisy = jittered(problem.pieces, problem.jitter)
-            self._noisy = places.shared(recipe.windows_of(problem, noisy))
-        self.states: list[list[State]] = []  # By niche, and then by wave.
-        self.turn, self.evaluations, self.devices = Turn(), 0, places.mesh.size
+        self.judged, self._home = Fronts(problem), sites.cpu_site(problem)
+        with self._home.entered():
+            self._evolutions = recipe.evolutions(problem, site.backend)
+        evolution, windows = self._evolutions[0], self.judged.windows
+
+        # Unlike cards agree on the sizes that the smallest of them would choose.
+        wishes = self._from_all(np.array([sizes.islands_to_fill(site, evolution, windows)]))
+        devices = len(wishes) * len(site.devices)
+        self.count = options.islands or int(wishes.min()) * devices
+        on_each = -(-self.count // devices)
+        self.layout = sizes.lay_out(site, evolution, windows, on_each)
+        self._share = on_each * len(site.devices)
+        self._first = 0 if alone else hosts.index() * self._share
+        # A process that is left with none repeats the last, so that it has something to say.
+        mine = range(self.count)[self._first : self._first + self._share] or [self.count - 1]
+
+        self._threads = [ThreadPoolExecutor(self.layout.side_by_side) for _ in site.devices]
+        self.cohorts: list[Cohort] = []
+        evolutions = stacked(self._evolutions)
+        for k, (device, threads) in enumerate(zip(site.devices, self._threads, strict=True)):
+            own = np.array(mine[k * on_each : (k + 1) * on_each], int)
+            rows = np.stack([own.repeat(self._niches), np.tile(range(self._niches), len(own))])
+            for start in range(0, rows.shape[1], self.layout.width):
+                islands, niches = rows[:, start : start + self.layout.width]
+                cohort = Cohort(site, device, threads, islands, niches, seed, evolutions, windows)
+                self.cohorts.append(cohort)
+        self.turn, self.evaluations, self._welcomed = Turn(), 0, 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for threads in self._threads:
+            threads.shutdown(cancel_futures=True)
 
     @property
     def generation(self) -> int:
         """How many are complete."""
-        return self.turn.steps // len(self._evolutions)
+        return self.turn.steps // self._niches
+
+    @property
+    def children(self) -> int:
+        """How many are born and fitted in each generation."""
+        evolution = self._evolutions[0]
+        return self.count * self._niches * evolution.replacement.counts(evolution.population)[1]
+
+    @property
+    def own_evaluations(self) -> int:
+        """Those that this process's devices have made."""
+        return sum(_evaluations(cohort.census) for cohort in self.cohorts) - self._welcomed
+
+    def states(self) -> State:
+        """On the host, with the leading axes `[islands, niches]`."""
+        return self._of_all(self._each(Cohort.fetch, lambda state: state))
 
     def arrays(self) -> list[np.ndarray]:
-        """All of the states' arrays on the host, each with one row for each island."""
-        return jax.tree.leaves([self._places.gathered(waves) for waves in self.states])
+        """The states' arrays, niche after niche, each with one row for each island."""
+        states = self.states()
+        return jax.tree.leaves([take(states, (slice(None), n)) for n in range(self._niches)])
 
     def restore(self, turn: Turn, evaluations: int, arrays: Sequence[np.ndarray]) -> None:
         """Take up the search where it was saved, on whatever devices there are now."""
@@ -65,119 +108,101 @@ class Islands:
         blank = State(
             Population(trees, *[leaf] * 3), Front(trees, leaf), leaf, leaf, Count(leaf, leaf)
         )
-        niches = jax.tree.unflatten(jax.tree.structure([blank] * len(self._evolutions)), arrays)
-        self.turn, self.evaluations = turn, evaluations
-        self.states = [self._places.scattered(niche) for niche in niches]
+        states = stacked(jax.tree.unflatten(jax.tree.structure([blank] * self._niches), arrays))
+        self.turn, self.evaluations = copy.copy(turn), evaluations
+        self._wait(
+            c.submit(Cohort.restore, take(states, (c.niches, c.islands))) for c in self.cohorts
+        )
 
     def populate(self, budget: Budget) -> list[Report]:
         """Make generation 0."""
-        problem, places = self._problem, self._places
+        problem, population = self._problem, self._evolutions[0].population
+        with self._home.entered():
+            seeds = [recipe.seeds_of(problem, niche, population) for niche in problem.niches]
+        self._each(Cohort.populate, stacked(seeds))
+        return self._reports([[cohort.census for cohort in self.cohorts]], budget)
 
-        def first_state(which: int, wave: int) -> State:
-            evolution = self._evolutions[which]
-            seeds = recipe.seeds_of(problem, problem.niches[which], evolution.population)
-            return archipelago.populate(
-                places, None, wave, which, evolution, self._windows_of(which), places.shared(seeds)
-            )
+    def advance(self, done: float, budget: Budget, most: int = ROUND) -> list[Report]:
+        """Make a generation, or on several islands a round of at `most` so many.
 
-        self.states = self._for_each(first_state, range(len(self._evolutions)))
-        return self._reports([self._census()], budget)
-
-    def advance(self, done: float, budget: Budget) -> list[Report]:
-        """Make a generation, or on several islands a round. `done` is the budget's used share."""
-        generations = 1 if self._places.count == 1 else ROUND - self.generation % ROUND
+        `done` is the budget's used share.
+        """
+        generations = 1 if self.count == 1 else min(ROUND - self.generation % ROUND, most)
         if (limit := budget.options.generations) is not None:
             generations = min(generations, limit - self.generation)
-        evolutions = [recipe.eased(evolution, done) for evolution in self._evolutions]
         censuses = []
         for _ in range(generations):
-            self._make_generation(evolutions, done)
-            censuses.append(self._census())
-        if self._places.count > 1 and self.generation % ROUND == 0:
-            self.migrate(evolutions)
+            self._make_generation(done)
+            censuses.append([cohort.census for cohort in self.cohorts])
+        if self.count > 1 and self.generation % ROUND == 0:
+            self.migrate(done)
         return self._reports(censuses, budget)
 
-    def migrate(self, evolutions: Sequence[Evolution] = ()) -> int:
+    def migrate(self, done: float = 1.0) -> int:
         """Each niche's best go to the same niche of the next island. Returns one island's bytes."""
-        places, evolutions = self._places, evolutions or self._evolutions
-        ring = Ring(-(-places.count // places.waves))
-        # One at a time, since all processes must start their collectives in one order.
-        arrivals = [
-            jax.block_until_ready(
-                archipelago.migrants(places, [state.population for state in waves], ring)
-            )
-            for waves in self.states
-        ]
-
-        def admit(which: int, wave: int) -> State:
-            own = self.states[which][wave], arrivals[which][wave]
-            return archipelago.admit(places, own, evolutions[which])
-
-        self.states = self._for_each(admit, range(len(evolutions)))
-        return (
-            sum(leaf.nbytes for leaf in jax.tree.leaves(arrivals)) // self.devices // places.waves
+        best = self._of_all(self._each(Cohort.emigrants))
+        self._wait(
+            cohort.submit(Cohort.admit, take(best, (cohort.islands - 1, cohort.niches)), done)
+            for cohort in self.cohorts
         )
+        return sum(leaf.nbytes for leaf in jax.tree.leaves(best)) // self.count
+
+    def own_fronts(self) -> Front:
+        """For each niche, the best of each size on this process's islands."""
+        return best_of(self._by_island(self._each(Cohort.fetch, attrgetter("front"))))
 
     def fronts(self) -> list[list[tuple[Formula, float]]]:
-        """Each niche's undominated formulas, with their log errors by a measure that all share."""
-        problem, fronts = self._problem, []
-        whitening = float(max(niche.whitening for niche in problem.niches))
-        columns = max(len(problem.scaling.inputs), 1)  # The vocabulary may repeat them.
-        for evolution, waves in zip(self._evolutions, self.states, strict=True):
-            merged = archipelago.merged_front(
-                self._places, waves, evolution, self._noisy, whitening
-            )
-            trees, both = jax.tree.map(lambda leaf: np.asarray(leaf.addressable_data(0))[0], merged)
-            errors = problem.objective.log_error(both).mean(axis=0)
-            kept = np.isfinite(errors)
-            is_input = trees.ops == OPCODES["x"]
-            numbers = np.where(is_input, trees.numbers % (columns * COLUMN_STEP), trees.numbers)
-            formulas = unpack(take(trees._replace(numbers=numbers), kept))
-            fronts.append(list(zip(formulas, errors[kept].tolist(), strict=True)))
-        return fronts
+        """Each niche's undominated formulas on any island, with their log errors."""
+        own = jax.tree.map(lambda leaf: leaf[None], self.own_fronts())
+        return self.judged.formulas(best_of(self._from_all(own)))
 
-    def _make_generation(self, evolutions: Sequence[Evolution], done: float) -> None:
-        count = len(evolutions)
-        steps = range(self.turn.steps, self.turn.steps + count)
-        turns = {step: self._turn(step, done) for step in steps}
+    def welcome(self, fronts: Front, evaluations: int = 0) -> None:
+        """Take in what was found elsewhere. Only every other island does, so that some stay apart."""
+        counts = [evaluations] + [0] * len(self.cohorts)
+        self._welcomed += evaluations
+        self._wait(
+            cohort.submit(Cohort.welcome, fronts, (cohort.islands - self._first) % 2 == 0, count)
+            for cohort, count in zip(self.cohorts, counts, strict=False)
+        )
 
-        def evolve(which: int, wave: int) -> State:
-            state, windows = self.states[which][wave], self._windows_of(which)
-            for step in (step for step, turn in turns.items() if turn == which):
-                state = archipelago.step(
-                    self._places, state, wave, count + step, evolutions[which], windows
-                )
-            return state
-
-        busiest = [which for which, _ in Counter(turns.values()).most_common()]
-        for which, waves in zip(busiest, self._for_each(evolve, busiest), strict=True):
-            self.states[which] = waves
+    def _make_generation(self, done: float) -> None:
+        count, steps = self._niches, range(self.turn.steps, self.turn.steps + self._niches)
+        numbers, taken = np.full((count, count), -1), np.zeros(count, int)
+        for step in steps:
+            niche = self._turn(step, done)
+            numbers[niche, taken[niche]] = count + step
+            taken[niche] += 1
+        busiest = sorted(self.cohorts, key=lambda cohort: -taken[cohort.niches].max())
+        self._wait(c.submit(Cohort.step, numbers, done) for c in busiest if taken[c.niches].any())
         self.turn.steps = steps.stop
 
-    def _for_each(
-        self, work: Callable[[int, int], State], niches: Sequence[int]
-    ) -> list[list[State]]:
-        """Side by side, so that one's serial parts overlap another's evaluation."""
+    def _each(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return self._wait(cohort.submit(method, *arguments) for cohort in self.cohorts)
 
-        def finished(which: int, wave: int) -> State:
-            with recipe.precise_on(self._problem):
-                return jax.block_until_ready(work(which, wave))
+    @staticmethod
+    def _wait(futures: Any) -> list[Any]:
+        return [future.result() for future in list(futures)]
 
-        waves = range(self._places.waves)
-        futures = [[self._threads.submit(finished, n, wave) for wave in waves] for n in niches]
-        return [[future.result() for future in row] for row in futures]
+    def _by_island(self, parts: Sequence[PyTree]) -> PyTree:
+        """The cohorts' rows as `[this process's share of islands, niches]`, filled up with repeats."""
 
-    def _census(self) -> list[jax.Array]:
-        return [
-            archipelago.census(self._places, niches) for niches in zip(*self.states, strict=True)
-        ]
+        def joined(*leaves: np.ndarray) -> np.ndarray:
+            own = np.concatenate(leaves).reshape(-1, self._niches, *leaves[0].shape[1:])
+            return np.pad(own, [(0, self._share - len(own))] + [(0, 0)] * (own.ndim - 1), "edge")
 
-    def _reports(self, censuses: Sequence[Sequence[jax.Array]], budget: Budget) -> list[Report]:
+        return jax.tree.map(joined, *parts)
+
+    def _of_all(self, parts: Sequence[PyTree]) -> PyTree:
+        return take(self._from_all(self._by_island(parts)), slice(self.count))
+
+    def _reports(self, censuses: Sequence[Sequence[np.ndarray]], budget: Budget) -> list[Report]:
         """The islands as one, for each of the last generations."""
         reports = []
-        for generation, waves in enumerate(censuses, self.generation + 1 - len(censuses)):
-            each = Census(*self._places.gathered(waves).T)
-            self.evaluations = sum(map(int, Count(each.high, each.low).value()))
+        rounds = self._of_all([np.stack(own, axis=1) for own in zip(*censuses, strict=True)])
+        for generation, census in enumerate(
+            np.moveaxis(rounds, 2, 0), self.generation + 1 - len(censuses)
+        ):
+            each, self.evaluations = Census(*census.T), _evaluations(census)
             reports.append(
                 Report(
                     generation,
@@ -193,12 +218,9 @@ class Islands:
             )
         return reports
 
-    def _windows_of(self, which: int) -> Windows:
-        return self._noisy if self._problem.niches[which].whitening else self._windows
-
     def _turn(self, step: int, done: float) -> int:
         if done < _EQUAL_SHARE:
-            return step % len(self.states)
+            return step % self._niches
         ranking = int((done - _EQUAL_SHARE) / (1 - _EQUAL_SHARE) * _RANKINGS)
         if ranking != self.turn.ranking:
             parsimony = self._problem.parsimony
@@ -208,3 +230,8 @@ class Islands:
             ]
             self.turn.ranking, self.turn.leaders = ranking, np.argsort(scores)[:2].tolist()
         return self.turn.leaders[-1 if step % 3 == 1 else 0]
+
+
+def _evaluations(census: np.ndarray) -> int:
+    each = Census(*census.T)
+    return sum(map(int, Count(each.high, each.low).value().ravel()))

@@ -121,6 +121,9 @@ def _own_loss(
     """Translated for the tuned back ends if it can be, as they are many times faster."""
     import jax
 
+    from gpsajax.evaluate.backends import default_platform
+
+    default_platform()  # It starts JAX, on the CPU if its GPU is broken.
     loss = _JaxLoss(function)
     try:
         with jax.enable_x64():

@@ -18,7 +18,6 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
-from jax.sharding import Mesh
 
 from gpsajax import cache as disk
 from gpsajax.evaluate.backends import default_platform
@@ -46,7 +45,7 @@ class Program:
     """
 
     def __init__(self, function: Callable[..., Any], *, is_hot: bool = False) -> None:
-        self._jitted, self._name, self._is_hot = jax.jit(function), function.__name__, is_hot
+        self.function, self._jitted, self._is_hot = function, jax.jit(function), is_hot
         self._compiled: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
 
@@ -54,7 +53,7 @@ class Program:
         """Of several threads that need one program, the first compiles it and the others wait."""
         leaves, structure = jax.tree.flatten(arguments)
         kinds = tuple((a.shape, a.dtype, a.weak_type) for a in map(jax.typeof, leaves))
-        key = structure, kinds, default_platform(), _own_operators_in(structure)
+        key = structure, kinds, _device_name(), _own_operators_in(structure)
         with self._lock:
             is_new = key not in self._compiled
             compiled = self._compiled.setdefault(key, Future())
@@ -68,19 +67,19 @@ class Program:
 
     def _load_or_compile(self, key: Hashable, arguments: tuple[Any, ...]) -> Any:
         if default_platform() != "cpu":
-            # The cuda back end is called back from Python, which no file can hold.
+            # Tracing is what tells XLA of the cuda kernels, so it cannot be skipped.
             disk.cache_xla_programs()
             return self._jitted.lower(*arguments).compile()
         from gpsajax.evaluate.tuned import cpu
 
-        name = _lasting_name(self._name, key)
+        name = _lasting_name(self.function.__name__, key)
         if name and (content := disk.read("programs", name)):
             code, results, kernels = pickle.loads(content)
             _bind_lapack()
             for kernel in kernels:
                 cpu.load_kernel(kernel)
-            parameters, devices = jax.tree.structure((arguments, {})), _devices_of(arguments)
-            return deserialize_and_load(code, parameters, results, "cpu", devices)
+            parameters = jax.tree.structure((arguments, {}))
+            return deserialize_and_load(code, parameters, results, "cpu", [_device()])
         with _TRACING:
             lowered = self._jitted.lower(*arguments)
         is_light = sum(map(np.size, jax.tree.leaves(arguments))) < _FEW_NUMBERS and not self._is_hot
@@ -104,15 +103,17 @@ def _bind_lapack() -> None:
     jax.jit(jax.lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((1, 1), "float32"))
 
 
-def _devices_of(arguments: tuple[Any, ...]) -> list[Any]:
-    mesh = getattr(arguments[0], "mesh", None)
-    return list(mesh.devices.flat) if mesh else jax.local_devices(backend="cpu")[:1]
+def _device() -> Any:
+    device = jax.config.values["jax_default_device"]
+    return device if isinstance(device, jax.Device) else jax.local_devices(backend=device)[0]
+
+
+def _device_name() -> tuple[str, int]:
+    return _device().platform, _device().id
 
 
 class _Namer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, Mesh):
-            return repr([(device.id, device.process_index) for device in value.devices.flat])
         if callable(value) and value.__module__.split(".")[0] not in _VERSIONED:
             raise pickle.PicklingError
         return None

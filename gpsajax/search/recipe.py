@@ -1,14 +1,12 @@
 """The settings of evolution on each niche of a problem."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from gpsajax.evaluate.backends import choose_backend
 from gpsajax.evaluate.loss_table import LOSSES, Loss
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import gentle_mutations, variation
@@ -21,14 +19,16 @@ from gpsajax.learn.annealing_rules import fast_schedule
 from gpsajax.learn.descent import Descent
 from gpsajax.learn.learners import Annealing, Learner
 from gpsajax.learn.least_squares import LeastSquares
-from gpsajax.search import sizes, stock
+from gpsajax.search import sites, stock
 from gpsajax.search.problem import Niche, Problem
 from gpsajax.signals.cutting import rows_to_windows, to_windows
 from gpsajax.signals.recordings import Recording, cut_up
 from gpsajax.trees.tensors import Trees, pack
 
-# The cpu back end skips padding, so small data is padded to one shape, which compiles once.
+# The tuned back ends skip padding, so small data is padded to one shape, which compiles once.
 _LEAST_ROWS, _LEAST_SAMPLES, _LEAST_PARTS = 2048, 512, 1024
+# Many small generations beat a few large ones, so a GPU is filled with more islands instead.
+_POPULATION, _ANNEALED_POPULATION = 48, 64
 _FIRST_STRICTNESS, _STRICTEST, _EASING_SHARE = 5.0, 0.06, 0.75
 _RATES: dict[Operator, float] = {
     Screened(): 0.58,
@@ -40,19 +40,6 @@ _RATES: dict[Operator, float] = {
     variation.point_mutation: 0.04,
     variation.gain_mutation: 0.03,
 }
-
-
-@contextmanager
-def precise_on(problem: Problem) -> Iterator[str]:
-    """Work in float64 on the problem's back end, in this thread, and yield its name."""
-    backend = _backend_of(problem)
-    device = jax.local_devices(backend="cpu")[0] if backend == "cpu" else None
-    with jax.enable_x64(), jax.default_device(device):
-        yield choose_backend(backend).name
-
-
-def _backend_of(problem: Problem) -> str:
-    return "jax" if problem.objective.needs_gradients else problem.options.backend
 
 
 def loss_of(problem: Problem, whitening: float = 0.0) -> Loss:
@@ -71,7 +58,7 @@ def learner_for(problem: Problem, iterations: int, tolerance: float) -> Learner:
 
 def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
     """Pieces of the problem's data, as its task runs them, in float64."""
-    model, pads = problem.baseline, choose_backend(_backend_of(problem)).name == "cpu"
+    model, pads = problem.baseline, not sites.needs_jax(problem)
     if not model.has_time:
         columns = np.arange(problem.vocabulary.inputs) % pieces[0].inputs.shape[1]
         wide = [dataclasses.replace(piece, inputs=piece.inputs[:, columns]) for piece in pieces]
@@ -84,9 +71,9 @@ def windows_of(problem: Problem, pieces: Sequence[Recording]) -> Windows:
     return windows._replace(warmups=windows.lengths) if problem.horizon == 1 else windows
 
 
-def evolutions(problem: Problem, backend: str, islands_on_a_device: int = 1) -> list[Evolution]:
+def evolutions(problem: Problem, backend: str) -> list[Evolution]:
     """One for each niche. They differ only in traced settings, so they share compiled code."""
-    options, populations = problem.options, len(problem.niches) * islands_on_a_device
+    options = problem.options
     common = Evolution(
         problem.vocabulary,
         max_nodes=problem.max_nodes,
@@ -97,8 +84,7 @@ def evolutions(problem: Problem, backend: str, islands_on_a_device: int = 1) -> 
     if options.scheme:
         schedule = fast_schedule(100, temperature=options.temperature or 0.01, scale=0.3)
         learner = Annealing(schedule, chains=8)
-        population = options.population or sizes.default_population(anneals=True)
-        sizes.require_room(population, problem.max_nodes, populations, has_matrices=False)
+        population = options.population or _ANNEALED_POPULATION
         common = dataclasses.replace(
             common, learner=learner, population=population, scheme=options.scheme
         )
@@ -107,8 +93,7 @@ def evolutions(problem: Problem, backend: str, islands_on_a_device: int = 1) -> 
             for niche in problem.niches
         ]
 
-    population = options.population or sizes.default_population(anneals=False)
-    sizes.require_room(population, problem.max_nodes, populations, has_matrices=True)
+    population = options.population or _POPULATION
     rates = {
         op: rate
         for op, rate in _RATES.items()
@@ -144,13 +129,12 @@ def evolutions(problem: Problem, backend: str, islands_on_a_device: int = 1) -> 
     ]
 
 
-def eased(evolution: Evolution, done: float) -> Evolution:
-    """The settings when this share of the budget is used.
+def eased(evolution: Evolution, final: np.ndarray, done: float) -> Evolution:
+    """The settings when this share of the budget is used, given the final parsimony.
 
     Size costs more at first, so that small terms do not crowd round a poor core.
     """
-    final = float(evolution.parsimony)  # type: ignore[arg-type]
-    first = max(min(_FIRST_STRICTNESS * final, _STRICTEST), final)
+    first = np.maximum(np.minimum(_FIRST_STRICTNESS * final, _STRICTEST), final)
     parsimony = final * (first / final) ** max(1 - done / _EASING_SHARE, 0)
     merging = None if evolution.merging is None else parsimony
     return dataclasses.replace(evolution, parsimony=parsimony, merging=merging)
@@ -169,7 +153,7 @@ def seeds_of(problem: Problem, niche: Niche, population: int) -> Trees:
 
 def padded(trees: Trees, rows: int) -> Trees:
     """With empty rows added, so that the number of trees compiles nothing."""
-    return jax.device_put(jax.tree.map(lambda f: np.pad(f, ((0, rows - len(f)), (0, 0))), trees))
+    return jax.tree.map(lambda f: np.pad(f, ((0, rows - len(f)), (0, 0))), trees)
 
 
 def _palette(
@@ -200,6 +184,6 @@ def _packed(problem: Problem, parts: stock.Weighted) -> Trees:
     return padded(trees, max(1 << (len(parts) - 1).bit_length(), _LEAST_PARTS))
 
 
-def _weights(parts: stock.Weighted, niche: Niche, rows: int) -> jax.Array:
+def _weights(parts: stock.Weighted, niche: Niche, rows: int) -> Any:
     weights = [w * all(node.kind not in niche.without for node in formula) for formula, w in parts]
-    return jnp.asarray(np.pad(np.array(weights, np.float32), (0, rows - len(parts))))
+    return np.pad(np.array(weights, np.float32), (0, rows - len(parts)))

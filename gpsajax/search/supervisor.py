@@ -67,7 +67,9 @@ def supervise(work: Callable[[Publish], Model], fallback: Model, budget: Budget)
             wait([result], timeout=0.02)
             if budget.interrupted.is_set():
                 interrupted_at = min(interrupted_at, budget.elapsed)
-            grace = -0.3 if latest is fallback else _GRACE_SECONDS
+            # Until a generation is made, the search is compiling, and will not finish soon.
+            is_under_way = _generations(latest) > _generations(fallback)
+            grace = _GRACE_SECONDS if is_under_way else -0.3
             grace += math.inf if has_partners else 0
             if not result.done() and budget.elapsed > min(interrupted_at, budget.seconds) + grace:
                 budget.is_abandoned = True
@@ -75,6 +77,10 @@ def supervise(work: Callable[[Publish], Model], fallback: Model, budget: Budget)
         except KeyboardInterrupt:
             budget.interrupted.set()
     return result.result()
+
+
+def _generations(model: Model) -> int:
+    return model.provenance.generations if model.provenance else 0
 
 
 def _cut_short(model: Model, budget: Budget) -> Model:

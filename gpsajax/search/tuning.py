@@ -96,10 +96,10 @@ def _problem(model: Model, data: Dataset, budget: Budget) -> Problem:
 
 def _fitted(problem: Problem) -> tuple[Formula, str]:
     """A free run's error has many valleys, so other starts are tried beside the given one."""
-    from gpsajax.search import recipe
+    from gpsajax.search import recipe, sites
     from gpsajax.search.trials import Trials
 
-    with recipe.precise_on(problem) as backend:
+    with sites.asked_site(problem).entered() as backend:
         learner = recipe.learner_for(problem, iterations=200, tolerance=1e-9)
         trials = Trials(problem.vocabulary, problem.max_nodes, backend, learner)
         loss, given = recipe.loss_of(problem), problem.starts[0]

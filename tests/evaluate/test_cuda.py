@@ -2,6 +2,8 @@
 
 import dataclasses
 import subprocess
+from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -10,9 +12,11 @@ from scipy import signal
 
 import gpsajax as gp
 from gpsajax.evaluate import backends
-from gpsajax.evaluate.tuned import kernels
-from gpsajax.evaluate.tuned.host import Kernel
+from gpsajax.evaluate.tuned import ffi, kernels
+from gpsajax.evaluate.tuned.elimination import build_elimination
+from gpsajax.evaluate.tuned.host import Demand, Kernel
 from gpsajax.learn.annealing_kernel import build_annealing
+from gpsajax.learn.least_squares_kernel import build_least_squares
 from tests.evaluate.cases import EVERYTHING, check_against_oracle, random_case
 from tests.learn.test_least_squares import lesson_for
 from tests.oracle import FUNCTIONS
@@ -22,32 +26,59 @@ KINDS = {
     "losses": (kernels.build_losses, (SQUARED,)),
     "outputs": (kernels.build_outputs, (SQUARED,)),
     "annealing": (build_annealing, (SQUARED, *gp.Rules())),
+    "least squares": (build_least_squares, (SQUARED,)),
+    "elimination": (build_elimination, (SQUARED,)),
 }
+TARGETS = [("float32", 64, 1, (9, 0)), ("float64", 1, 999, (7, 5)), ("float32", 2, 70, (12, 0))]
 
 
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    ("dtype", "tile", "capability"),
+    ("kind", "dtype", "chains", "windows", "capability"),
     [
-        ("float32", (4, 1, 1), (9, 0)),
-        ("float64", (1, 2, 64), (7, 5)),
-        ("float32", (2, 2, 2), (12, 0)),
+        *((kind, *target) for kind in list(KINDS)[:3] for target in TARGETS),
+        ("least squares", *TARGETS[2]),
+        ("elimination", *TARGETS[1]),
     ],
 )
-def test_kernels_compile_to_ptx_that_assembles(
-    cuda_compiler, tmp_path, kind, dtype, tile, capability
+def test_kernels_compile_for_each_generation_with_no_device(
+    cuda_compiler, tmp_path, kind, dtype, chains, windows, capability
 ):
     from cuda.pathfinder import find_nvidia_binary_utility
 
-    from gpsajax.evaluate.tuned.ptx import kernel_ptx
+    from gpsajax.evaluate.tuned.cubins import compile_kernel
+    from gpsajax.evaluate.tuned.cuda import HOST
 
-    source = tmp_path / "kernel.ptx"
-    source.write_text(
-        kernel_ptx(Kernel(*KINDS[kind], FUNCTIONS, 2, dtype, *tile), 1024, capability)
-    )
-    target = "-arch=sm_{}{}".format(*capability)
-    command = [find_nvidia_binary_utility("ptxas"), "-v", target, source, "-o", tmp_path / "cubin"]
-    assert "registers" in subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    demand = Demand(1000, chains, windows, 31, 10, np.dtype(dtype).itemsize)
+    tiling = HOST.tiling(demand) if kind in list(KINDS)[:3] else HOST.team_tiling(demand)
+    kernel = Kernel(*KINDS[kind], FUNCTIONS, 2, dtype, *tiling[:3], tiling.block)
+    code = compile_kernel(kernel, capability)
+    (tmp_path / "cubin").write_bytes(code.cubin)
+    command = [find_nvidia_binary_utility("nvdisasm"), "-c", tmp_path / "cubin"]
+    listing = subprocess.check_output(command, text=True)
+    assert "sm_{}{}".format(*capability) in listing
+    assert code.entry in listing
+
+
+def test_the_handlers_layout_is_checked_against_the_header():
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
+    assert ffi.moved_fields(header) == []
+    grown = header.replace("  XLA_FFI_Rets rets;", "  void* more;\n  XLA_FFI_Rets rets;")
+    assert ffi.moved_fields(grown) == ["CallFrame.rets.rets", "CallFrame.future"]
+
+
+def test_a_launch_gives_the_driver_the_cubin_the_stream_and_the_buffers(cuda_compiler, monkeypatch):
+    from gpsajax.evaluate.tuned import cuda
+    from gpsajax.evaluate.tuned.cubins import Code
+
+    for name in ("launch", "Stream", "ObjectCode"):
+        monkeypatch.setattr(cuda, name, mock.Mock())
+    call = mock.Mock(stream=77, device=1, addresses=lambda *counts: [sum(counts), *counts])
+    codes = {0: Code(b"first card", "", "a"), 1: Code(b"second card", "", "b")}
+    cuda.HOST.launch(codes, cuda.Plan(5, 64, 9, 100, (8,) * 9), call)
+    cuda.Stream.from_handle.assert_called_once_with(77)
+    cuda.ObjectCode.from_cubin.assert_called_once_with(b"second card")
+    _, config, _, *arguments = cuda.launch.call_args.args
+    assert (config.grid, config.block, arguments) == ((5, 1, 1), (64, 1, 1), [9, 100, 9, 2, 7])
 
 
 @pytest.mark.parametrize(

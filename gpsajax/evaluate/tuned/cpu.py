@@ -13,7 +13,9 @@ from numba import types
 
 from gpsajax.evaluate.tuned import llvm_lanes, xla_threads
 from gpsajax.evaluate.tuned.host import (
+    Block,
     Compiler,
+    Demand,
     Kernel,
     Tiling,
     ceil_div,
@@ -28,11 +30,14 @@ COMPILER = Compiler(
         error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
     ),
     llvm_lanes.inline,
+    llvm_lanes.inline(lambda m: None),  # A block is one thread.
 )
 
 _DECODING_COST = 3  # In passes over one vector register.
 _ENOUGH_ITEMS = 64  # To keep the cores busy. Fixed, so that sums do not depend on the machine.
 _CHUNK_EFFORT = 20_000  # Instructions that are worth waking a thread for.
+_LEAST_COLUMNS = 8  # Of a Jacobian, in one tile.
+_RECORDED = 4096  # So that the residuals stay in the first-level cache.
 
 _kernels: dict[int, Kernel] = {}
 work: Any = None  # Set for each compilation of `_entry`.
@@ -41,9 +46,10 @@ work: Any = None  # Set for each compilation of `_entry`.
 class CpuHost:
     """See `Host`."""
 
-    def tiling(self, population: int, chains: int, windows: int, cells: int, bytes_: int) -> Tiling:
+    def tiling(self, demand: Demand) -> Tiling:
         """The tile that needs the least time, padding and decoding counted."""
-        register = register_bytes() // bytes_
+        trees, chains, windows = demand[:3]
+        register = register_bytes() // demand.itemsize
 
         def cost(tile: tuple[int, int]) -> tuple[float, bool, int]:
             passes = ceil_div(chains, tile[0]) * ceil_div(windows, tile[1])
@@ -62,8 +68,14 @@ class CpuHost:
             and across * down <= (8 if across == 1 else 4) * register
         ]
         across, down = min(tiles, key=cost)
-        wanted_parts = ceil_div(_ENOUGH_ITEMS, population * ceil_div(chains, across))
+        wanted_parts = ceil_div(_ENOUGH_ITEMS, trees * ceil_div(chains, across))
         return Tiling(across, down, down, min(wanted_parts, ceil_div(windows, 16 * down)))
+
+    def team_tiling(self, demand: Demand) -> Tiling:
+        """Narrow tiles waste few lanes on a small tree; with one window, they wait on latency."""
+        register = max(register_bytes() // demand.itemsize, _LEAST_COLUMNS)
+        down = min(power_of_two(demand.windows), 4)
+        return Tiling(register * (1 + (down == 1)), down, down, 1, Block(recorded=_RECORDED))
 
     def run(
         self,
@@ -120,7 +132,7 @@ def _entry(
     gains: Any, data: Any, settings: Any, sizes: Any,
 ) -> None:  # fmt: skip
     for item in range(first, stop):
-        work(item, scratch, result, code, jobs, factors, gains, data, settings, sizes)
+        work(item, 0, scratch, scratch, result, code, jobs, factors, gains, data, settings, sizes)
 
 
 HOST = CpuHost()

@@ -1,107 +1,57 @@
-"""Normal equations on a CPU: each lane moves one gain, and products are summed in the cache."""
+"""Normal equations inside a kernel. Each column moves one gain, and no Jacobian is ever stored.
 
-from typing import Any, NamedTuple
+All the columns run for a few samples. Their residuals' products are then added to the Gram matrix,
+and the next samples take their place.
+"""
 
-import jax.numpy as jnp
+from typing import Any
+
 import numpy as np
 from jax import Array
 
 from gpsajax.evaluate.loss_table import Loss
 from gpsajax.evaluate.machine import Programs
-from gpsajax.evaluate.tuned import cpu
-from gpsajax.evaluate.tuned.host import Compiler, Kernel, Tiling, ceil_div, power_of_two
+from gpsajax.evaluate.tuned.host import Compiler, Host, Kernel
 from gpsajax.evaluate.tuned.interpreter import (
-    CAPACITY,
-    DATASET,
     JOB,
     LENGTH,
-    LIVE,
     NODES,
-    RING,
-    SAMPLES,
-    SETTINGS,
     STOPS,
     USED_TILES,
-    Interpreter,
     build_interpreter,
 )
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
-from gpsajax.evaluate.tuned.launch import Launch
+from gpsajax.evaluate.tuned.teams import Team, build_team, run_teams
 
-BLOCK = 8  # The Gram matrix is summed in square blocks of this side.
-_RECORDED_ROWS = 2048
-
-
-class GramLaunch(NamedTuple):
-    """A launch with one work item for each tree. Its jobs end in the free gains' count and places.
-
-    In a tree's gains, lane 0 holds the gains themselves and lane 1 whatever the kernel needs.
-    """
-
-    launch: Launch
-    job_words: list[Array]
-    side: int  # Of the Gram matrix, whose row and column 0 are the residuals'.
-    scratch: int
-
-    @classmethod
-    def of(
-        cls, programs: Programs, gains: Array, extra: Array, free: Array, counts: Array,
-        rows: Array, live: Array,
-    ) -> "GramLaunch":  # fmt: skip
-        """`gains` and `extra` are `[P, L]`, and `free` is `[P, F]`."""
-        register = max(cpu.register_bytes() // gains.dtype.itemsize, BLOCK)
-        # Narrow tiles waste few lanes on a small tree; with one window, they would wait on latency.
-        across, down = (
-            (register, min(power_of_two(len(rows)), 4)) if len(rows) > 1 else (2 * register, 1)
-        )
-        lanes = jnp.stack([gains, extra], axis=2)
-        launch = Launch(cpu.HOST, programs, lanes, rows, live, Tiling(across, down, down, 1))
-        side = ceil_div(free.shape[1] + 1, BLOCK) * BLOCK
-        recorded = max(_RECORDED_ROWS, launch.samples * programs.vocabulary.outputs * down)
-        return cls(launch, [counts, free], side, ceil_div(side, across) * across * recorded)
+_WIDEST_SQUARE = 8  # Products are summed in squares, which must fit the vector registers.
 
 
 def gram_matrices(
-    programs: Programs, gains: Array, steps: Array, free: Array, counts: Array, rows: Array,
-    loss: Loss, live: Array,
+    host: Host, programs: Programs, gains: Array, steps: Array, free: Array, counts: Array,
+    rows: Array, loss: Loss, live: Array,
 ) -> Array:  # fmt: skip
-    """`[P, side, side]` in float64; only the lower triangle of the live columns is defined."""
-    steps = jnp.pad(steps, ((0, 0), (0, gains.shape[1] - steps.shape[1])))
-    launch, words, side, scratch = GramLaunch.of(programs, gains, steps, free, counts, rows, live)
-    return launch.run(
-        build_gram,
-        loss,
-        (side, side),
-        result_type=np.float64,
-        job_words=words,
-        more_scratch=scratch,
-    )
+    """`[P, F + 1, F + 1]` in float64; only the lower triangle of the live columns is defined."""
+    return run_teams(
+        host, build_gram, programs, gains, steps, free, counts, rows, loss, live,
+        (free.shape[1] + 1,) * 2, _nothing, result_type=np.float64,
+    )  # fmt: skip
 
 
-class GramParts(NamedTuple):
-    """The compiled parts. See `build_gram_parts` for each."""
-
-    interpreter: Interpreter
-    as_float64: Any
-    side_of: Any
-    spread_gains: Any
-    fill_gram: Any
+def _nothing(columns: int) -> int:
+    return 0
 
 
-def build_gram_parts(compiler: Compiler, kernel: Kernel) -> GramParts:
+def build_fill_gram(compiler: Compiler, kernel: Kernel, parts: Team) -> Any:
     """Specialise the summing of a Gram matrix."""
-    jit, inline = compiler
-    chains, lanes, outputs = kernel.chains, kernel.chains * kernel.windows, kernel.outputs
-    count_word, windows = STOPS + 2 * outputs, kernel.windows
+    jit, inline, barrier = compiler
+    chains, lanes, team = kernel.chains, kernel.chains * kernel.windows, kernel.block.team
+    square, width = min(chains, _WIDEST_SQUARE), chains * kernel.block.weave
+    rows_of_a_sample, recorded = kernel.outputs * kernel.windows, kernel.block.recorded
     interpreter = build_interpreter(compiler, kernel, "residuals")
     advance, simulate = interpreter.advance, interpreter.simulate
+    _, spread_gains, column_of, abreast, slot_memory = parts
 
-    as_float64 = inline(lambda m, pointer: m.cast(pointer, np.float64))
-    zero_block = inline(lambda m: m.constant(0, np.float64, BLOCK * BLOCK))
-
-    @inline
-    def spread_gain(m: Lanes, running: Pointer, node: Value, gain: Value) -> None:
-        m.store(running, node * chains, m.spread(gain, chains))
+    zero_square = inline(lambda m: m.constant(0, np.float64, square * square))
 
     @inline
     def subtract(m: Lanes, row: Pointer, residual: Value) -> None:
@@ -111,102 +61,108 @@ def build_gram_parts(compiler: Compiler, kernel: Kernel) -> GramParts:
 
     @inline
     def add_products(m: Lanes, total: Value, down: Pointer, across: Pointer, row: Value) -> Value:
-        a, b = (m.load(side, row * chains, BLOCK).astype(np.float64) for side in (down, across))
-        rows, columns = zip(*(divmod(k, BLOCK) for k in range(BLOCK * BLOCK)), strict=True)
+        a, b = (m.load(side, row * chains, square).astype(np.float64) for side in (down, across))
+        rows, columns = zip(*(divmod(k, square) for k in range(square * square)), strict=True)
         return total + m.shuffle(a, rows) * m.shuffle(b, columns)
 
     @inline
-    def add_block(m: Lanes, corner: Pointer, side: Value, total: Value) -> None:
-        for row in range(BLOCK):
-            part = m.shuffle(total, range(row * BLOCK, (row + 1) * BLOCK))
-            m.store(corner, side * row, m.load(corner, side * row, BLOCK) + part)
+    def add_square(m: Lanes, corner: Pointer, side: Value, total: Value) -> None:
+        for row in range(square):
+            part = m.shuffle(total, range(row * square, (row + 1) * square))
+            m.store(corner, side * row, m.load(corner, side * row, square) + part)
 
     @jit
-    def side_of(sizes: Any) -> int:
-        """The side of the Gram matrix, from the number of places that a job has room for."""
-        return (sizes[JOB] - count_word + BLOCK - 1) // BLOCK * BLOCK
-
-    @jit
-    def spread_gains(running: Any, gains: Any, factors: Any, job: Any) -> None:
-        """Give every lane the gains of lane 0 of `gains`."""
-        for node in range(job[NODES]):
-            spread_gain(running, node, gains[node * chains] * factors[node])
-
-    @jit
-    def fill_gram(
-        gram: Any, scratch: Any, records: Any, code: Any, job: Any, factors: Any, gains: Any,
-        data: Any, settings: Any, sizes: Any,
-    ) -> None:  # fmt: skip
-        """Sum the products of the residuals and their changes. Lane 1 of `gains` has the steps."""
-        running, free = advance(scratch, sizes[RING], lanes), advance(job, count_word + 1, 1)
-        columns, side = job[count_word] + 1, side_of(sizes)
-        tiles, blocks = (columns + chains - 1) // chains, (columns + BLOCK - 1) // BLOCK
-        tile_rows = sizes[SAMPLES] * outputs * windows
-        batch, span = max(_RECORDED_ROWS // tile_rows, 1), max(_RECORDED_ROWS, tile_rows) * chains
-        for row in range(blocks * BLOCK):
-            for column in range(blocks * BLOCK):
-                gram[row * side + column] = 0
-        for first in range(0, job[USED_TILES], batch):
-            last = min(first + batch, job[USED_TILES])
+    def add_records(
+        worker: int, gram: Any, side: int, records: Any, span: int, tiles: int, rows: int
+    ) -> None:
+        """Each tile of columns has `span` numbers of the records."""
+        for row in range(worker, rows, team):
+            line = advance(records, row, chains)
+            residual = line[0]
             for tile in range(tiles):
-                spread_gains(running, gains, factors, job)
-                for column in range(max(tile * chains, 1), min((tile + 1) * chains, columns)):
-                    node = free[column - 1]
-                    moved = gains[node * chains] + gains[(column - 1) * chains + 1]
-                    running[node * chains + column - tile * chains] = moved * factors[node]
-                simulate(
-                    scratch,
-                    code,
-                    job,
-                    first,
-                    last,
-                    data,
-                    settings,
-                    sizes,
-                    advance(records, tile, span),
-                )
-            rows = (last - first) * job[LENGTH] * outputs * windows
-            for row in range(rows):
-                line = advance(records, row, chains)
-                residual = line[0]
-                for tile in range(tiles):
-                    subtract(advance(line, tile, span), residual)
-                line[0] = residual
-            for row in range(0, blocks * BLOCK, BLOCK):
+                subtract(advance(line, tile, span), residual)
+            line[0] = residual
+        barrier()
+        # The squares of the lower triangle, row after row, are dealt out in turn.
+        row, column = 0, worker * square
+        while row < side:
+            if column > row:
+                row, column = row + square, column - row - square
+            else:
                 down = advance(advance(records, row // chains, span), row % chains, 1)
-                for column in range(0, row + 1, BLOCK):
-                    across = advance(advance(records, column // chains, span), column % chains, 1)
-                    total = zero_block()
-                    for at in range(rows):
-                        total = add_products(total, down, across, at)
-                    add_block(advance(gram, row * side + column, 1), side, total)
+                across = advance(advance(records, column // chains, span), column % chains, 1)
+                total = zero_square()
+                for at in range(rows):
+                    total = add_products(total, down, across, at)
+                add_square(advance(gram, row * side + column, 1), side, total)
+                column += team * square
+        barrier()
 
-    return GramParts(interpreter, as_float64, side_of, spread_gains, fill_gram)
+    @jit
+    def fill_gram(worker: int, tree: Any, memory: Any) -> int:
+        """Sum the products of the residuals, in column 0, and of their changes over the steps.
+
+        Returns the side of the matrix.
+        """
+        code, job, factors, data, settings, sizes, free, count = tree
+        records, gains, steps, rings, table, gram, _ = memory
+        tiles, side = count // chains + 1, (count // square + 1) * square
+        for at in range(worker, side * side, team):
+            gram[at] = 0.0
+        spread_gains(worker, table, tiles, gains, factors, job)
+        for i in range(worker, count, team):
+            node = free[i]
+            if node < job[NODES]:
+                column_of(table, i + 1, job)[node * width] = (gains[node] + steps[i]) * factors[
+                    node
+                ]
+        barrier()
+
+        # A slot records a stretch of one window tile, or a batch of whole ones.
+        shares, length = abreast(tiles, job), job[LENGTH]
+        room = max(recorded // (tiles * chains * shares * rows_of_a_sample), 1)
+        stretch = max(min(room, length), 1)
+        batch, span = room // stretch, room * shares * rows_of_a_sample * chains + lanes
+        for first in range(0, job[USED_TILES], shares * batch):
+            for begin in range(0, length, stretch):
+                samples = min(stretch, length - begin)
+                rows = samples * rows_of_a_sample
+                for slot in range(worker, tiles * shares, team):
+                    ring, running = slot_memory(slot, tiles, rings, table, job)
+                    skipped = slot // tiles * batch
+                    record = advance(advance(records, slot % tiles, span), skipped, rows * chains)
+                    simulate(
+                        ring, running, code, job, data, settings, sizes, first + skipped,
+                        first + skipped + batch, 1, begin, begin + samples, record, samples,
+                    )  # fmt: skip
+                barrier()
+                rows *= min(shares * batch, job[USED_TILES] - first)
+                add_records(worker, gram, side, records, span, tiles, rows)
+        return side
+
+    return fill_gram
 
 
 def build_gram(compiler: Compiler, kernel: Kernel) -> Any:
-    """One Gram matrix for each tree."""
-    interpreter, as_float64, side_of, _, fill_gram = build_gram_parts(compiler, kernel)
-    advance, chains, lanes = interpreter.advance, kernel.chains, kernel.chains * kernel.windows
+    """One Gram matrix for each tree. The extra numbers are the steps."""
+    jit, inline, barrier = compiler
+    team, count_word = kernel.block.team, STOPS + 2 * kernel.outputs
+    parts = build_team(compiler, kernel, _nothing)
+    fill_gram = build_fill_gram(compiler, kernel, parts)
+    advance = build_interpreter(compiler, kernel).advance
+    as_float64 = inline(lambda m, pointer: m.cast(pointer, np.float64))
 
-    @compiler.jit
-    def work(
-        tree: int, scratch: Any, result: Any, code: Any, jobs: Any, factors: Any, gains: Any,
-        data: Any, settings: Any, sizes: Any,
-    ) -> None:  # fmt: skip
-        job, capacity = advance(jobs, tree, sizes[JOB]), sizes[CAPACITY]
-        if job[LIVE] > 0:
-            fill_gram(
-                advance(as_float64(result), tree, side_of(sizes) ** 2),
-                scratch,
-                advance(scratch, sizes[RING] * lanes + capacity * chains, 1),
-                advance(code, tree, 4 * capacity),
-                job,
-                advance(factors, tree, capacity),
-                advance(gains, tree, capacity * chains),
-                data,
-                advance(settings, job[DATASET], sizes[SETTINGS]),
-                sizes,
-            )
+    @jit
+    def body(index: int, worker: int, tree: Any, memory: Any, extra: Any, result: Any) -> None:
+        _, _, _, _, _, sizes, _, count = tree
+        _, _, steps, _, _, gram, _ = memory
+        for i in range(worker, count, team):
+            steps[i] = extra[2 * i]
+        barrier()
+        side, whole = fill_gram(worker, tree, memory), sizes[JOB] - count_word
+        out = advance(as_float64(result), index, whole * whole)
+        for row in range(count + 1):
+            for column in range(worker, row + 1, team):
+                out[row * whole + column] = gram[row * side + column]
 
-    return work
+    return parts.kernel(body)

@@ -15,17 +15,46 @@ from jax import Array
 import gpsajax
 from gpsajax.trees.translation import Translation
 
+FAR_BYTES = 1 << 29  # The most far memory that one launch on a GPU takes.
+
+
+class Block(NamedTuple):
+    """Workers that share scratch memory: a GPU's thread block, or one thread of a CPU.
+
+    Sizes count numbers. What does not fit in the near memory, which is a GPU's shared memory, lies
+    in the far memory.
+    """
+
+    workers: int = 1
+    team: int = 1  # How many of the workers share one item: one, or all.
+    weave: int = 1  # The rows of so many workers lie side by side, each in its own banks.
+    near: int = 0
+    near_rings: int = 0  # The part of `near` for the rings of workers that work alone.
+    recorded: int = 0  # The residuals that a team holds at once.
+
 
 class Tiling(NamedTuple):
     """A worker runs one tree on `chains` gain vectors by `windows` windows at once.
 
-    Signals of `group` windows lie side by side. A tree's windows are shared by `parts` workers.
+    Signals of `group` windows lie side by side. A tree's windows are shared by `parts` items.
     """
 
     chains: int
     windows: int
     group: int
     parts: int
+    block: Block = Block()
+
+
+class Demand(NamedTuple):
+    """The sizes of a launch."""
+
+    trees: int
+    chains: int
+    windows: int
+    nodes: int  # At most.
+    cells: int  # In most trees' rings.
+    itemsize: int
 
 
 class Kernel(NamedTuple):
@@ -39,22 +68,31 @@ class Kernel(NamedTuple):
     chains: int
     windows: int
     group: int
+    block: Block = Block()
     whitens: bool = False
     own_operators: tuple[Any, ...] = ()  # Their names alone do not say what they do.
 
 
 class Compiler(NamedTuple):
-    """`jit` compiles control flow. `inline` traces `function(m, *arguments)` into its caller."""
+    """`jit` compiles control flow. `inline` traces `function(m, *arguments)` into its caller.
+
+    In compiled code, `barrier()` waits for the whole block, and makes its writes visible.
+    """
 
     jit: Callable[[Any], Any]
     inline: Callable[[Any], Any]
+    barrier: Callable[[], None]
 
 
 class Host(Protocol):
     """A device that runs kernels on XLA's buffers."""
 
-    def tiling(self, population: int, chains: int, windows: int, cells: int, bytes_: int) -> Tiling:
-        """How to spread the work, given the cells that a lane needs and the bytes of a number."""
+    def tiling(self, demand: Demand) -> Tiling:
+        """How to spread the work among workers that each work alone."""
+        ...
+
+    def team_tiling(self, demand: Demand) -> Tiling:
+        """How a team shares the columns of one tree's Jacobian, and its windows."""
         ...
 
     def run(
@@ -66,9 +104,10 @@ class Host(Protocol):
         result: jax.ShapeDtypeStruct,
         buffers: Sequence[Array],
     ) -> Array:
-        """Call `work(item, scratch, result, *buffers)` for each item.
+        """Call `work(item, worker, near, far, result, *buffers)` for each item.
 
-        `scratch` counts numbers, and `effort` is at most the instructions that one item runs.
+        `scratch` counts the numbers of a block's far memory, and `effort` is at most the instructions
+        that one item runs.
         """
         ...
 

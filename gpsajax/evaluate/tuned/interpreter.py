@@ -5,6 +5,7 @@ Functions marked `inline` are straight-line vector arithmetic (see `lanes`); tho
 ordinary Numba code that only passes the vectors around.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -36,32 +37,39 @@ class Interpreter(NamedTuple):
     load_chains: Any
     store_chains: Any
     locate: Any
+    own_memory: Any
     set_gain: Any
-    load_gains: Any
     simulate: Any
+
+
+def _taking_lane(which: int) -> Callable[[Lanes, Value], Value]:
+    return lambda m, value: m.lane(value, which)
 
 
 def build_interpreter(
     compiler: Compiler, kernel: Kernel, result: Literal["losses", "outputs", "residuals"] = "losses"
 ) -> Interpreter:
     """Specialise the interpreter to sum losses, or to record outputs or weighted residuals."""
-    jit, inline = compiler
+    jit, inline, _ = compiler
     chains, windows, group, outputs = kernel.chains, kernel.windows, kernel.group, kernel.outputs
-    lanes = chains * windows
-    records_padding, whitened = result == "outputs", outputs * kernel.whitens
+    lanes, whitened = chains * windows, outputs * kernel.whitens
+    cell_step, gain_step = lanes * kernel.block.weave, chains * kernel.block.weave
+    near_rings, near_gains = kernel.block.near_rings, kernel.block.near - kernel.block.near_rings
+    # A CPU reads ahead by itself, and a GPU would wait for each instruction's words.
+    is_gpu = kernel.block.near > 0
     window_of, chain_of = zip(*(divmod(lane, chains) for lane in range(lanes)), strict=True)
 
     def gain(m: Lanes, gains: Pointer, node: Value) -> Value:
-        return m.shuffle(m.load(gains, node * chains, chains), chain_of)
+        return m.shuffle(m.load(m.step_over(gains, node, gain_step), 0, chains), chain_of)
 
     def signal(m: Lanes, rows: Pointer, at: Value | int) -> Value:
         return m.shuffle(m.load(rows, at * group, windows), window_of)
 
     def cell(m: Lanes, ring: Pointer, head: Value, mask: Value, at: Value) -> Value:
-        return m.load(ring, ((head + at) & mask) * lanes, lanes)
+        return m.load(m.step_over(ring, (head + at) & mask, cell_step), 0, lanes)
 
     def set_cell(m: Lanes, ring: Pointer, head: Value, mask: Value, at: Value, new: Value) -> None:
-        m.store(ring, ((head + at) & mask) * lanes, new)
+        m.store(m.step_over(ring, (head + at) & mask, cell_step), 0, new)
 
     read_signal, read_cell, write_cell = inline(signal), inline(cell), inline(set_cell)
 
@@ -73,10 +81,7 @@ def build_interpreter(
     def add(m: Lanes, a: Value, b: Value) -> Value:
         return a + b
 
-    @inline
-    def advance(m: Lanes, pointer: Pointer, count: Value, size: Value) -> Pointer:
-        """Step over `count` blocks of `size` numbers; in 64 bits, as buffers can be that large."""
-        return m.offset(pointer, count.astype(np.int64) * size.astype(np.int64))
+    advance, pinned = inline(Lanes.step_over), inline(lambda m, pointer: m.pinned(pointer))
 
     @inline
     def load_chains(m: Lanes, pointer: Pointer, at: Value) -> Value:
@@ -88,7 +93,13 @@ def build_interpreter(
 
     @inline
     def set_gain(m: Lanes, gains: Pointer, factors: Pointer, node: Value, value: Value) -> None:
-        m.store(gains, node * chains, value * m.load(factors, node))
+        m.store(gains, node * gain_step, value * m.load(factors, node))
+
+    # Numba would count in 64 bits, which takes a GPU two instructions.
+    narrow = inline(lambda m, count: count)
+    fetch = inline(lambda m, code, pc: m.load(m.step_over(code, pc, 4), 0, 4))
+    wrapped = inline(lambda m, pc, instructions: m.where(pc < instructions, pc, 0))
+    word_of, load_of, spill_of, extra_of = (inline(_taking_lane(k)) for k in range(4))
 
     @inline
     def operate(
@@ -143,8 +154,8 @@ def build_interpreter(
             return total
         target, weight = signal(m, row, output + machine.TARGETS), signal(m, row, machine.WEIGHT)
         if kernel.whitens:
-            last_error = m.load(errors, output * lanes, lanes)
-            m.store(errors, output * lanes, value - target)
+            last_error = m.load(errors, output * cell_step, lanes)
+            m.store(errors, output * cell_step, value - target)
             value = value - m.load(settings, WHITENING) * last_error
         parameter = m.load(settings, LOSS_PARAMETER)
         if result == "residuals":
@@ -169,44 +180,55 @@ def build_interpreter(
         return tree, job, share - tree * sizes[PARTS], (item - share * tiles) * chains
 
     @jit
-    def load_gains(scratch: Any, gains: Any, factors: Any, job: Any, sizes: Any) -> None:
-        """Scratch memory holds the ring and the last errors, then the gains for `simulate`."""
-        tile = advance(scratch, sizes[RING], lanes)
-        for node in range(job[NODES]):
-            set_gain(tile, factors, node, load_chains(gains, node * sizes[CHAINS]))
+    def own_memory(worker: int, near: Any, far: Any, job: Any, sizes: Any) -> tuple[Any, Any]:
+        """The ring and the gains of a worker that works alone. Each is near if it fits there."""
+        rings, gains = far, advance(far, sizes[RING], cell_step)
+        if is_gpu:
+            if (job[RING_MASK] + 1 + whitened) * cell_step <= near_rings:
+                rings = near
+            if job[NODES] * gain_step <= near_gains:
+                gains = advance(near, near_rings, 1)
+        return advance(rings, worker, lanes), advance(gains, worker, chains)
 
     @jit
     def simulate(
-        ring: Any, code: Any, job: Any, first: int, last: int, data: Any, settings: Any, sizes: Any,
-        record: Any,
+        ring: Any, gains: Any, code: Any, job: Any, data: Any, settings: Any, sizes: Any,
+        first: int, last: int, stride: int, begin: int, end: int, record: Any, recorded: int,
     ) -> Any:  # fmt: skip
-        """Run one tree on its part of the window tiles from `first` to before `last`.
+        """Run one tree on the window tiles `first:last:stride`, for the samples `begin:end`.
 
-        Returns each chain's share of the loss. `record` is where tile `first` is written.
+        Returns each chain's share of the loss. The last errors lie behind the ring, so one tile's
+        run can go on in another call. In `record`, each tile from `first` on has `recorded` samples.
         """
-        gains, mask = advance(ring, sizes[RING], lanes), job[RING_MASK]
-        errors = advance(gains, -outputs, lanes)
-        recorded = sizes[SAMPLES] if records_padding else job[LENGTH]
+        ring, gains, code = pinned(ring), pinned(gains), pinned(code)
+        mask, output_cells = job[RING_MASK], job[OUTPUT_CELLS]
+        errors, instructions = advance(ring, mask + 1, cell_step), job[STOPS + 2 * outputs - 2]
         samples, history, row_step = sizes[SAMPLES], sizes[HISTORY], sizes[WIDTH] * group
         total, recent, summed = zeros(), zeros(), 0
-        tile = first
+        tile, ahead = first, fetch(code, 0)
         while tile < last and tile < job[USED_TILES]:
             window = tile * windows
             block = job[DATASET] * sizes[GROUPS] + window // group
             rows = advance(advance(data, block, (history + samples) * row_step), window % group, 1)
+            rows = advance(rows, begin, row_step)
             written = advance(record, tile - first, recorded * outputs * lanes)
-            for at in range(whitened):
-                write_cell(errors, 0, -1, at, zeros())
-            for at in range(job[REMEMBERED]):
-                write_cell(ring, 0, mask, at, zeros())
-            for t in range(job[LENGTH]):
-                row, pc = advance(rows, history, row_step), 0
+            if begin == 0:
+                for at in range(whitened):
+                    write_cell(errors, 0, -1, at, zeros())
+                for at in range(job[REMEMBERED]):
+                    write_cell(ring, 0, mask, at, zeros())
+            for t in range(begin, end):
+                row, pc = advance(rows, history, row_step), narrow(0)
                 for turn in range(outputs):
                     accumulator, stop = zeros(), job[STOPS + 2 * turn]
                     while pc < stop:
-                        instruction = advance(code, pc, 4)
-                        word, load = instruction[0], instruction[1]
-                        spill, extra = instruction[2], instruction[3]
+                        if is_gpu:
+                            word, load = word_of(ahead), load_of(ahead)
+                            spill, extra = spill_of(ahead), extra_of(ahead)
+                            ahead = fetch(code, wrapped(pc + 1, instructions))
+                        else:
+                            words = advance(code, pc, 4)
+                            word, load, spill, extra = words[0], words[1], words[2], words[3]
                         if load != 0:
                             if spill != 0:
                                 write_cell(ring, -t, mask, spill, accumulator)
@@ -215,18 +237,18 @@ def build_interpreter(
                             else:
                                 accumulator = read_cell(ring, -t, mask, ~load)
                         accumulator = operate(word, extra, accumulator, gains, rows, ring, -t, mask)
-                        pc += 1
+                        pc = narrow(pc + 1)
                     output = outputs - 1 - turn
                     value = times_gain(accumulator, gains, job[STOPS + 2 * turn + 1])
                     recent = observe(recent, value, row, output, settings, errors, written)
-                    if job[OUTPUT_CELLS] > 1:
-                        at = output * job[OUTPUT_CELLS]
+                    if output_cells > 1:
+                        at = output * output_cells
                         write_cell(ring, -t, mask, at, fed_back(value, row, output))
                 rows, written = advance(rows, 1, row_step), advance(written, outputs, lanes)
                 summed += 1
                 if summed == _SAMPLES_PER_SUM:
                     total, recent, summed = add(total, recent), zeros(), 0
-            tile += sizes[PARTS]
+            tile += stride
         return sum_windows(add(total, recent))
 
-    return Interpreter(advance, load_chains, store_chains, locate, set_gain, load_gains, simulate)
+    return Interpreter(advance, load_chains, store_chains, locate, own_memory, set_gain, simulate)

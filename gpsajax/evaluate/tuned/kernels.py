@@ -11,7 +11,9 @@ from gpsajax.evaluate.tuned.interpreter import (
     CAPACITY,
     CHAINS,
     DATASET,
+    LENGTH,
     LIVE,
+    NODES,
     PARTS,
     SAMPLES,
     SETTINGS,
@@ -54,26 +56,32 @@ def build_outputs(compiler: Compiler, kernel: Kernel) -> Any:
 def _build(compiler: Compiler, kernel: Kernel, *, records: bool) -> Any:
     chains = kernel.chains
     recorded = kernel.outputs * chains * kernel.windows if records else 0
-    advance, _, store_chains, locate, _, load_gains, simulate = build_interpreter(
+    advance, load_chains, store_chains, locate, own_memory, set_gain, simulate = build_interpreter(
         compiler, kernel, "outputs" if records else "losses"
     )
 
     @compiler.jit
     def work(
-        item: int, scratch: Any, result: Any, code: Any, jobs: Any, factors: Any, gains: Any,
-        data: Any, settings: Any, sizes: Any,
+        item: int, worker: int, near: Any, far: Any, result: Any, code: Any, jobs: Any,
+        factors: Any, gains: Any, data: Any, settings: Any, sizes: Any,
     ) -> None:  # fmt: skip
         tree, job, part, chain = locate(item, jobs, sizes)
         if chain < job[LIVE]:
             capacity, all_chains = sizes[CAPACITY], sizes[CHAINS]
             own_gains = advance(advance(gains, tree, capacity * all_chains), chain, 1)
-            load_gains(scratch, own_gains, advance(factors, tree, capacity), job, sizes)
+            own_factors = advance(factors, tree, capacity)
+            ring, running = own_memory(worker, near, far, job, sizes)
+            for node in range(job[NODES]):
+                set_gain(running, own_factors, node, load_chains(own_gains, node * all_chains))
             last = sizes[WINDOW_TILES]
             tile = (tree * (all_chains // chains) + chain // chains) * last + part
             record = advance(result, tile, sizes[SAMPLES] * recorded)
             program = advance(code, tree, 4 * capacity)
             own_settings = advance(settings, job[DATASET], sizes[SETTINGS])
-            loss = simulate(scratch, program, job, part, last, data, own_settings, sizes, record)
+            loss = simulate(
+                ring, running, program, job, data, own_settings, sizes,
+                part, last, sizes[PARTS], 0, job[LENGTH], record, sizes[SAMPLES],
+            )  # fmt: skip
             if not records:
                 store_chains(advance(result, tree * sizes[PARTS] + part, all_chains), chain, loss)
 

@@ -131,7 +131,11 @@ class Lanes:
         while value.lanes > max(lanes, 1):
             half = value.lanes // 2
             value = self.shuffle(value, range(half)) + self.shuffle(value, range(half, 2 * half))
-        return value if lanes else Value(self, self.emit_first(value), value.dtype, 0)
+        return value if lanes else self.lane(value, 0)
+
+    def lane(self, value: Value, which: int) -> Value:
+        """One lane, as a scalar."""
+        return Value(self, self.emit_lane(value, which), value.dtype, 0)
 
     def alike(self, a: Any, b: Any, lanes: int = 0) -> tuple[Value, Value]:
         """Both as values of one type. Nothing is promoted, so float32 never becomes float64."""
@@ -152,6 +156,15 @@ class Lanes:
         """The address `count` numbers further on."""
         count = count if isinstance(count, Value) else self.constant(count, np.int32)
         return Pointer(self.emit_offset(pointer, count), pointer.dtype)
+
+    def step_over(self, pointer: Pointer, count: Value, size: Value | int) -> Pointer:
+        """Past `count` blocks of `size` numbers; in 64 bits, as buffers can be that large."""
+        wide = size.astype(np.int64) if isinstance(size, Value) else size
+        return self.offset(pointer, count.astype(np.int64) * wide)
+
+    def pinned(self, pointer: Pointer) -> Pointer:
+        """The same address, which the compiler must not work out anew from its parts."""
+        return pointer
 
     def cast(self, pointer: Pointer, dtype: DTypeLike) -> Pointer:
         """The same address, for numbers of another type."""
@@ -182,7 +195,7 @@ class Lanes:
     emit_function: Callable[..., Any] = _emit_nothing
     emit_splat: Callable[..., Any] = _emit_nothing
     emit_shuffle: Callable[..., Any] = _emit_nothing
-    emit_first: Callable[..., Any] = _emit_nothing
+    emit_lane: Callable[..., Any] = _emit_nothing
     emit_cast: Callable[..., Any] = _emit_nothing
     emit_offset: Callable[..., Any] = _emit_nothing
     emit_load: Callable[..., Any] = _emit_nothing

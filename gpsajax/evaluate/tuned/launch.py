@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -15,24 +16,29 @@ from gpsajax.errors import OptionError
 from gpsajax.evaluate import machine
 from gpsajax.evaluate.loss_table import Loss
 from gpsajax.evaluate.machine import Programs
-from gpsajax.evaluate.tuned.host import Host, Kernel, Tiling, ceil_div
+from gpsajax.evaluate.tuned.host import Demand, Host, Kernel, Tiling, ceil_div
 from gpsajax.evaluate.tuned.interpreter import DATASET
 from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES
 
 # The types of a kernel's buffers: its result, code, jobs, factors, gains, data, settings and sizes.
 BUFFER_IS_INTEGER = (False, True, True, False, False, False, False, True)
 
+_USUAL_NODES = 12  # The longest ring of so small a tree is long enough for most large ones.
+
 
 @dataclass(frozen=True)
 class Launch:
-    """One population's gains `[P, L, C]` on one set of signal rows."""
+    """One population's gains `[P, L, C]` on one set of signal rows.
+
+    With `in_teams`, an item is a whole tree, and the C numbers of a node are the kernel's affair.
+    """
 
     host: Host
     programs: Programs
     gains: Array
     rows: Array
     live: Array
-    own_tiling: Tiling | None = None  # For a kernel that cannot use the host's.
+    in_teams: bool = False
 
     @property
     def ring(self) -> int:
@@ -40,20 +46,20 @@ class Launch:
         vocabulary = self.programs.vocabulary
         return machine.ring_cells(vocabulary, self.gains.shape[1]) + vocabulary.outputs
 
-    @property
+    @cached_property
     def tiling(self) -> Tiling:
         """How the host spreads this work."""
-        population, capacity, chains = self.gains.shape
-        bytes_ = self.gains.dtype.itemsize
-        cells = self.ring + capacity
-        return self.own_tiling or self.host.tiling(
-            population, chains, len(self.rows), cells, bytes_
-        )
+        trees, capacity, chains = self.gains.shape
+        vocabulary = self.programs.vocabulary
+        usual = machine.ring_cells(vocabulary, _USUAL_NODES) + vocabulary.outputs
+        cells, itemsize = min(usual, self.ring), self.gains.dtype.itemsize
+        demand = Demand(trees, chains, len(self.rows), capacity, cells, itemsize)
+        return self.host.team_tiling(demand) if self.in_teams else self.host.tiling(demand)
 
     @property
     def chain_tiles(self) -> int:
         """The last one may be padded."""
-        return ceil_div(self.gains.shape[2], self.tiling.chains)
+        return 1 if self.in_teams else ceil_div(self.gains.shape[2], self.tiling.chains)
 
     @property
     def window_tiles(self) -> int:
@@ -65,6 +71,11 @@ class Launch:
         """The length of a window."""
         return self.rows.shape[1] - self.programs.vocabulary.input_lags
 
+    def own_scratch(self, gain_vectors: int = 1) -> int:
+        """The far memory of a block whose workers work alone: their rings, then their gains."""
+        tiling, gains = self.tiling, gain_vectors * self.gains.shape[1]
+        return tiling.block.weave * tiling.chains * (self.ring * tiling.windows + gains)
+
     def run(
         self,
         build: Any,
@@ -75,22 +86,22 @@ class Launch:
         rules: Sequence[Callable[..., Any]] = (),
         settings: Sequence[ArrayLike] = (),
         job_words: Sequence[Array] = (),
-        more_scratch: int = 0,
+        scratch: int | None = None,
         passes: int = 1,
     ) -> Array:
         """Run a kernel, which writes `result_shape` for each tree.
 
         `rules` follow the loss's function, `settings` its numbers, and `job_words` (`[P]` or
-        `[P, n]`) the usual ones. The kernel gets `more_scratch` numbers after the interpreter's
-        own, and runs each tree about `passes` times.
+        `[P, n]`) the usual ones. A block gets `scratch` numbers of far memory, and the kernel
+        runs each tree about `passes` times.
         """
         programs, tiling, dtype = self.programs, self.tiling, self.gains.dtype
         vocabulary = programs.vocabulary
         _, capacity, chains = self.gains.shape
-        padded_chains = self.chain_tiles * tiling.chains
+        padded_chains = chains if self.in_teams else self.chain_tiles * tiling.chains
         kernel = Kernel(
             build, (loss.function, *rules), vocabulary.functions, vocabulary.outputs, dtype.name,
-            *tiling[:3], loss.whitening is not None,
+            *tiling[:3], tiling.block, loss.whitening is not None,
             tuple(PRIMITIVES[name].apply for name in vocabulary.functions if name not in BUILT_IN),
         )  # fmt: skip
         numbers = loss.parameter, 0.0 if loss.whitening is None else loss.whitening, *settings
@@ -115,7 +126,7 @@ class Launch:
              jobs.shape[1]],
             np.int32,
         )  # fmt: skip
-        scratch = tiling.chains * (self.ring * tiling.windows + capacity) + more_scratch
+        scratch = scratch or self.own_scratch()
         effort = passes * capacity * self.samples * ceil_div(self.window_tiles, tiling.parts)
 
         def call(own: tuple[Array, ...], shared: tuple[Array, ...]) -> Array:

@@ -92,8 +92,8 @@ class LlvmLanes(Lanes):
         mask = ir.Constant(ir.VectorType(_INDEX, len(order)), order)
         return self.builder.shuffle_vector(value.handle, value.handle, mask)
 
-    def emit_first(self, value: Value) -> Any:
-        return self.builder.extract_element(value.handle, _INDEX(0))
+    def emit_lane(self, value: Value, which: int) -> Any:
+        return self.builder.extract_element(value.handle, _INDEX(which))
 
     def emit_cast(self, pointer: Pointer, dtype: np.dtype) -> Any:
         return self.builder.bitcast(pointer.handle, _ir_type(dtype).as_pointer())

@@ -20,6 +20,7 @@ _INTEGER_OPERATIONS = {
 }  # fmt: skip
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 _DYNAMIC_INDEX = -(2**31)
+_SHARED_SPACE = 3
 
 
 def _ir_type(dtype: np.dtype, lanes: int = 0) -> Any:
@@ -48,6 +49,14 @@ def _vector(scalars: list[Any]) -> Any:
 
 class MlirLanes(Lanes):
     """Emits MLIR operations at the compiler's current position."""
+
+    def pinned(self, pointer: Pointer) -> Pointer:
+        """Or each access in the inner loop would take five instructions for its address."""
+        word = ir.IntegerType.get_signless(64)
+        same = llvm.inline_asm(
+            word, [llvm.ptrtoint(word, pointer.handle)], "mov.u64 $0, $1;", "=l,l"
+        )
+        return pointer._replace(handle=llvm.inttoptr(llvm.PointerType.get(), same))
 
     def emit_constant(self, numbers: np.ndarray, lanes: int) -> Any:
         scalars = [arith.constant(_ir_type(numbers.dtype), number) for number in numbers.tolist()]
@@ -92,8 +101,8 @@ class MlirLanes(Lanes):
     def emit_shuffle(self, value: Value, order: list[int]) -> Any:
         return _vector([llvm.extractelement(value.handle, _index(lane)) for lane in order])
 
-    def emit_first(self, value: Value) -> Any:
-        return llvm.extractelement(value.handle, _index(0))
+    def emit_lane(self, value: Value, which: int) -> Any:
+        return llvm.extractelement(value.handle, _index(which))
 
     def emit_cast(self, pointer: Pointer, dtype: np.dtype) -> Any:
         return pointer.handle
@@ -142,14 +151,18 @@ def inline(function: Callable[..., Any]) -> Any:
     return intrinsic(_BRIDGE.typing_rule(function, generate))
 
 
-def local_memory(count: int, dtype: str) -> Any:
-    """A GPU function that returns a pointer to `count` numbers of the calling thread's own."""
+def shared_memory(count: int, dtype: str) -> Any:
+    """A GPU function that returns a pointer to `count` numbers of the block's shared memory."""
+    pointer = types.CPointer(getattr(types, dtype))
 
-    def allocate(m: Lanes) -> Pointer:
-        if not isinstance(m, MlirLanes):
-            return Pointer(None, np.dtype(dtype))
-        length, number = m.constant(count, np.int32).handle, _ir_type(np.dtype(dtype))
-        address = llvm.alloca(llvm.PointerType.get(), length, number, alignment=WIDEST_ACCESS)
-        return Pointer(address, np.dtype(dtype))
+    def generate(lowering: Any, target: Any, *_: Any) -> None:
+        kind = ir.Type.parse(f"!llvm.array<{count * np.dtype(dtype).itemsize} x i8>")
+        with ir.InsertionPoint.at_block_begin(lowering.mlir_gpu_module.bodyRegion.blocks[0]):
+            llvm.GlobalOp(
+                kind, "near_memory", ir.Attribute.parse("#llvm.linkage<internal>"),
+                addr_space=_SHARED_SPACE, alignment=WIDEST_ACCESS,
+            )  # fmt: skip
+        address = llvm.mlir_addressof(llvm.PointerType.get(_SHARED_SPACE), "near_memory")
+        lowering.store_var(target, llvm.addrspacecast(llvm.PointerType.get(), address))
 
-    return inline(allocate)
+    return intrinsic(lambda _: (pointer(), generate))

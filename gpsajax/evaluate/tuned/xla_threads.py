@@ -1,14 +1,9 @@
 """Run a compiled kernel from XLA on the CPU, on XLA's own threads.
 
-This is a handler for XLA's foreign function interface (`xla/ffi/api/c_api.h` in jaxlib), compiled
-by Numba. A Python callback would do the same, but JAX does not cache a program that has one, and
-Ctrl-C would land inside it.
-
-C structures are read and built as arrays of 64-bit words. Each of XLA's starts with its size in
-bytes and a pointer to an extension.
+This is a handler for XLA's foreign function interface, compiled by Numba. One in Python would wait
+for the interpreter's lock at each call, and Ctrl-C would land inside it.
 """
 
-import ctypes
 import re
 import threading
 from collections.abc import Sequence
@@ -25,6 +20,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gpsajax.evaluate.tuned import ffi
 from gpsajax.evaluate.tuned.host import source_fingerprint
 from gpsajax.evaluate.tuned.launch import BUFFER_IS_INTEGER
 from gpsajax.evaluate.tuned.numba_cache import compile_cfunc
@@ -32,12 +28,6 @@ from gpsajax.evaluate.tuned.numba_cache import compile_cfunc
 _TARGET = "gpsajax_kernel"
 _BUFFERS = len(BUFFER_IS_INTEGER)
 _WORDS = types.CPointer(types.int64)
-
-# Words of XLA_FFI_CallFrame, of XLA_FFI_Buffer, and of XLA_FFI_Api.
-_EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS, _FUTURE = 1, 2, 3, 9, 14, 21
-_DATA = 3
-_SCHEDULE, _COUNT_THREADS, _CREATE_FUTURE, _FINISH_FUTURE = 17, 18, 19, 20
-_API_VERSION = 3 << 32  # 0.3
 
 # Words of the job that a call's threads share. The kernel's buffers follow.
 _NEXT, _WORKING, _ITEMS, _CHUNK, _SCRATCH, _KERNEL, _JOB_API, _JOB_FUTURE, _JOB_BUFFERS = range(9)
@@ -86,45 +76,46 @@ def _register_handler() -> tuple[Any, Any]:
     task = compile_cfunc(_task, types.void(types.int64), f"task_{suffix}")
     handler = compile_cfunc(_handler, types.int64(_WORDS), f"handler_{suffix}")
     _REGISTRY[0] = task.address
-    capsule = jax.ffi.pycapsule(ctypes.cast(handler.address, ctypes.CFUNCTYPE(None)))
-    jax.ffi.register_ffi_target(_TARGET, capsule, platform="cpu")
+    ffi.register(_TARGET, handler.address, "cpu")
     return task, handler
 
 
 def _handler(frame: Any) -> int:
     """Start the threads, and work as one of them. Returns XLA's error, or 0."""
-    if frame[_EXTENSION] != 0:  # XLA asks for the handler's version and traits.
-        metadata = _words(_words(frame[_EXTENSION])[3])
-        metadata[1], metadata[2], metadata[3], metadata[4], metadata[5] = 24, 0, _API_VERSION, 0, 0
+    if frame[ffi.EXTENSION] != 0:  # XLA asks for the handler's version and traits.
+        metadata = _words(_words(frame[ffi.EXTENSION])[ffi.METADATA])
+        metadata[1], metadata[2], metadata[3], metadata[4], metadata[5] = ffi.HANDLER_METADATA
         return 0
 
-    api, arguments = _words(frame[_API]), _words(frame[_ARGUMENTS])
-    plan, entry = _words(_words(arguments[0])[_DATA]), _words(_registry()[1])
+    api, arguments = _words(frame[ffi.API]), _words(frame[ffi.ARGUMENTS])
+    plan, entry = _words(_words(arguments[0])[ffi.DATA]), _words(_registry()[1])
     while entry[0] != plan[0]:
         entry = _words(entry[2])
 
     helpers = future = 0
     if plan[1] > plan[2]:
         threads = _structure((1,))
-        error = _call(api[_COUNT_THREADS], (_structure((32, 0, frame[_CONTEXT], threads)),))
+        error = _call(api[ffi.COUNT_THREADS], (_structure((32, 0, frame[ffi.CONTEXT], threads)),))
         if error != 0:
             return error
         helpers = max(min(_words(threads)[0], -(-plan[1] // plan[2])) - 1, 0)
     if helpers > 0:
         request = _structure((24, 0, 0))
-        _call(api[_CREATE_FUTURE], (request,))
-        future = frame[_FUTURE] = _words(request)[2]
+        _call(api[ffi.CREATE_FUTURE], (request,))
+        future = frame[ffi.FUTURE] = _words(request)[2]
 
     address = _malloc(8 * (_JOB_BUFFERS + _BUFFERS))
     job = _words(address)
     job[_NEXT], job[_WORKING], job[_KERNEL] = 0, 1 + helpers, entry[1]
     job[_ITEMS], job[_CHUNK], job[_SCRATCH] = plan[1], plan[2], plan[3]
-    job[_JOB_API], job[_JOB_FUTURE] = frame[_API], future
-    job[_JOB_BUFFERS] = _words(_words(frame[_RESULTS])[0])[_DATA]
+    job[_JOB_API], job[_JOB_FUTURE] = frame[ffi.API], future
+    job[_JOB_BUFFERS] = _words(_words(frame[ffi.RESULTS])[0])[ffi.DATA]
     for place in range(1, _BUFFERS):
-        job[_JOB_BUFFERS + place] = _words(arguments[place])[_DATA]
+        job[_JOB_BUFFERS + place] = _words(arguments[place])[ffi.DATA]
     for _ in range(helpers):
-        _call(api[_SCHEDULE], (_structure((40, 0, frame[_CONTEXT], _registry()[0], address)),))
+        _call(
+            api[ffi.SCHEDULE], (_structure((40, 0, frame[ffi.CONTEXT], _registry()[0], address)),)
+        )
     _call(_registry()[0], (address,))
     return 0
 
@@ -146,7 +137,7 @@ def _task(address: int) -> None:
         api, future = _words(job[_JOB_API]), job[_JOB_FUTURE]
         _free(address)
         if future != 0:
-            _call(api[_FINISH_FUTURE], (_structure((24, 0, future)),))
+            _call(api[ffi.FINISH_FUTURE], (_structure((24, 0, future)),))
 
 
 @intrinsic

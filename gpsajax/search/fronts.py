@@ -1,0 +1,86 @@
+"""The niches' fronts on the host: merged over islands, and measured on the CPU."""
+
+import dataclasses
+
+import numpy as np
+from jax import Array, lax
+
+from gpsajax.evaluate.calls import losses
+from gpsajax.evaluate.loss_table import Loss
+from gpsajax.evaluate.lowering import lower
+from gpsajax.evaluate.windows import Windows
+from gpsajax.evolve.front import Front
+from gpsajax.search import recipe, sites
+from gpsajax.search.cohorts import stacked
+from gpsajax.search.problem import Problem
+from gpsajax.search.programs import Program
+from gpsajax.search.trials import Trials
+from gpsajax.signals.recordings import jittered
+from gpsajax.trees.formula import Formula
+from gpsajax.trees.primitives import OPCODES
+from gpsajax.trees.tensors import COLUMN_STEP, Trees, take, unpack
+
+
+def best_of(fronts: Front) -> Front:
+    """From `[islands, niches]` to `[niches]`. Of equals, the first island's is taken."""
+    niches, sizes = np.indices(fronts.losses.shape[1:])
+    return take(fronts, (np.argmin(fronts.losses, axis=0), niches, sizes))
+
+
+class Fronts:
+    """`windows` has a row for each niche, on the host."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._site = problem, sites.cpu_site(problem)
+        self._trials = Trials(problem.vocabulary, problem.max_nodes, self._site.backend)
+        with self._site.entered():
+            self._plain = self._noisy = recipe.windows_of(problem, problem.pieces)
+            if problem.jitter:
+                self._noisy = recipe.windows_of(problem, jittered(problem.pieces, problem.jitter))
+        self._own = [self._noisy if niche.whitening else self._plain for niche in problem.niches]
+        self.windows: Windows = stacked(self._own)
+
+    def formulas(self, fronts: Front) -> list[list[tuple[Formula, float]]]:
+        """Each niche's undominated formulas, with their log errors by a measure that all share."""
+        problem, found = self._problem, []
+        whitening = max(niche.whitening for niche in problem.niches)
+        columns = max(len(problem.scaling.inputs), 1)  # The vocabulary may repeat them.
+        for niche in range(len(problem.niches)):
+            front = take(fronts, niche)
+            errors = problem.objective.log_error(self._measured(front, self._noisy, 0, whitening))
+            trees, errors = front.trees, errors.mean(axis=0)
+            kept = np.isfinite(errors)
+            is_input = trees.ops == OPCODES["x"]
+            numbers = np.where(is_input, trees.numbers % (columns * COLUMN_STEP), trees.numbers)
+            formulas = unpack(take(trees._replace(numbers=numbers), kept))
+            found.append(list(zip(formulas, errors[kept].tolist(), strict=True)))
+        return found
+
+    def remeasured(self, fronts: Front) -> Front:
+        """With the losses that the CPU finds, which are infinite for dominated rows."""
+        rows = []
+        for k, (niche, windows) in enumerate(zip(self._problem.niches, self._own, strict=True)):
+            whitening = 0 if self._problem.options.scheme else niche.whitening
+            rows.append(self._measured(take(fronts, k), windows, whitening, whitening)[0])
+        return fronts._replace(losses=np.stack(rows))
+
+    def _measured(self, front: Front, windows: Windows, *whitenings: float) -> np.ndarray:
+        with self._site.entered():
+            loss = recipe.loss_of(self._problem)
+            return np.asarray(
+                _losses_of(self._trials, front, windows, loss, np.array(whitenings, float))
+            )
+
+
+@Program
+def _losses_of(
+    trials: Trials, front: Front, windows: Windows, loss: Loss, whitenings: Array
+) -> Array:
+    trees: Trees = front.trees
+    programs, live = lower(trees, trials.vocabulary), front.is_undominated()
+
+    def measured(whitening: Array) -> Array:
+        own, gains = dataclasses.replace(loss, whitening=whitening), trees.gains[..., None]
+        return losses(programs, gains, windows, own, live=live, backend=trials.backend)[:, 0]
+
+    return lax.map(measured, whitenings)
