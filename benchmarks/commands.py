@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -44,14 +45,26 @@ def pinned(cores: Sequence[int], code: str) -> list[str]:
 
 
 def call_apart(
-    function: Callable[..., Any], *arguments: Any, cores: Sequence[int], platform: str = ""
-) -> Any:
+    function: Callable[..., Any], *arguments: Any, cores: Sequence[int], platform: str = "",
+    seconds: float | None = None,
+) -> Any:  # fmt: skip
     """Call a benchmark's function in a new process. Arguments and result are plain data."""
     module = f"benchmarks.{Path(function.__code__.co_filename).stem}"
     call = f"{module}.{function.__name__}(*{arguments!r})"
     code = f"import json, {module}; print(json.dumps({call}))"
     environment = os.environ | ({"JAX_PLATFORMS": platform} if platform == "cpu" else {})
-    return json.loads(subprocess.check_output(pinned(cores, code), env=environment))
+    with subprocess.Popen(
+        pinned(cores, code), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+        env=environment, process_group=0,
+    ) as child:  # fmt: skip
+        try:
+            out, errors = child.communicate(timeout=seconds)
+        except BaseException:
+            os.killpg(child.pid, signal.SIGKILL)  # What it started would disturb later timings.
+            raise
+    if child.returncode:
+        raise RuntimeError(f"{call} ended with status {child.returncode}:\n{errors}")
+    return json.loads(out.splitlines()[-1])
 
 
 def default_platform() -> str:

@@ -91,7 +91,9 @@ def _compiling_only() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         )
         lowered = jax.jit(self.function, keep_unused=True).lower(*shapes)
         programs[self.function.__name__] = lowered.compile()
-        return lambda *_: jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), lowered.out_info)
+        return lambda *_: jax.tree.map(
+            lambda a: np.broadcast_to(a.dtype.type(0), a.shape), lowered.out_info
+        )
 
     def compile_kernel(kernel: Any, capability: Any, real: Any = cuda.compile_kernel) -> Any:
         code = real(kernel, capability)

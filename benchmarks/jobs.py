@@ -1,6 +1,5 @@
 """Four default searches by which a device is judged, and the pace of their evolution."""
 
-import dataclasses
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,18 +59,19 @@ class _PosedError(Exception):
 
 
 def posed(job: str, data: str, **options: Any) -> "Problem":
-    """The problem that the command itself poses, with these options changed."""
+    """The problem that the command itself poses, with these options."""
     from gpsajax.cli.main import app
 
     def stop(task: str, dataset: Any, problem: "Problem", *_: Any) -> None:
         raise _PosedError(problem)
 
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     try:
         with mock.patch("gpsajax.cli.searching.search_and_save", stop):
-            app([*words_of(job, data), "--seed", "0"], standalone_mode=False)
+            app([*words_of(job, data), "--seed=0", *flags], standalone_mode=False)
     except _PosedError as stopped:
-        [problem] = stopped.args
-    return dataclasses.replace(problem, options=dataclasses.replace(problem.options, **options))
+        return stopped.args[0]
+    raise AssertionError("The command did not search.")
 
 
 def pace(
@@ -103,12 +103,16 @@ def pace(
         }
 
 
-def outcome(job: str, data: str, backend: str, seconds: float) -> dict[str, Any]:
-    """Of the whole command. An equaliser's figure is its error rate on fresh symbols."""
+def outcome(job: str, data: str, backend: str, seconds: float = 0) -> dict[str, Any]:
+    """Of the whole command, or with no `seconds` of one generation, which fills the cache.
+
+    An equaliser's figure is its error rate on fresh symbols.
+    """
     from benchmarks.peers import error
     from gpsajax.signals.recordings import Recording
 
-    flags = "--backend", backend, "--seconds", seconds, "--seed", 0
+    limit = f"--seconds={seconds}" if seconds else "--generations=1"
+    flags = "--backend", backend, limit, "--seed", 0
     model, cost = search(*words_of(job, data), *flags)
     if model.link:
         rng, figure = np.random.default_rng(1), "ber"

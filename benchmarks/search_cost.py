@@ -39,7 +39,7 @@ def evaluation_share(data: str) -> float:
 
     import gpsajax as gp
     from benchmarks.timing import operation_times
-    from gpsajax.search import generations
+    from gpsajax.search import islands
 
     table = np.loadtxt(data, delimiter=",", skiprows=1)
     marks: dict[str, Any] = {}
@@ -48,7 +48,7 @@ def evaluation_share(data: str) -> float:
     )  # All compiling is start-up.
     # With one thread, no operation's time includes another's.
     with (
-        mock.patch.object(generations, "ThreadPoolExecutor", lambda _: ThreadPoolExecutor(1)),
+        mock.patch.object(islands, "ThreadPoolExecutor", lambda _: ThreadPoolExecutor(1)),
         ExitStack() as stack,
     ):
 
@@ -74,7 +74,7 @@ def migrate(data: str, address: str, process: int) -> None:
     """One of the two processes of `migration`."""
     import numpy as np
 
-    from gpsajax.search import hosts, recipe
+    from gpsajax.search import hosts, sites
     from gpsajax.search.budget import Budget
     from gpsajax.search.identification import identification_problem
     from gpsajax.search.islands import Islands
@@ -85,8 +85,7 @@ def migrate(data: str, address: str, process: int) -> None:
     table, options = np.loadtxt(data, delimiter=",", skiprows=1), SearchOptions(seed=0)
     recording = Recording(table[:, :-1], table[:, -1:])
     problem = identification_problem([recording], ["u", "v"], ["y"], options)
-    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
-        islands = Islands(problem, backend, thread)
+    with Islands(problem, sites.cpu_site(problem)) as islands:
         islands.populate(Budget(options, np.inf))
         figures: dict[str, float] = {"bytes": islands.migrate()}
         calls: dict[str, Any] = {

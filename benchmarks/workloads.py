@@ -1,7 +1,6 @@
 """Populations with their data, the same on every back end: random ones, and those of searches."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -13,7 +12,7 @@ from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.windows import Windows, make_windows
 from gpsajax.model.simulation import simulate
-from gpsajax.search import recipe
+from gpsajax.search import sites
 from gpsajax.search.budget import Budget
 from gpsajax.search.identification import identification_problem
 from gpsajax.search.islands import Islands
@@ -127,17 +126,17 @@ def _searched(
         x = rng.uniform(1, 3, (shape.samples, INPUTS))
         y = np.sin(x[:, :1] * x[:, 1:2]) * x[:, 2:3] + np.sqrt(x[:, 3:4]) / (x[:, 4:5] + x[:, 5:])
         problem = regression_problem([Recording(x, y)], list("abcdef"), ["y"], options)
-    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
-        islands, budget = Islands(problem, backend, thread), Budget(options, np.inf)
+    with Islands(problem, sites.cpu_site(problem)) as islands:
+        budget = Budget(options, np.inf)
         islands.populate(budget)
         for generation in range(_SEARCHED_GENERATIONS):
             islands.advance(generation / _SEARCHED_GENERATIONS, budget)
-        populations = [jax.device_get(waves[0].population.trees) for waves in islands.states]
+        populations = islands.states().population.trees
     inputs = problem.training[0].inputs.shape[1]
     formulas = [
         tuple(node._replace(column=node.column % inputs) for node in formula)
-        for trees in populations
-        for formula in unpack(take(trees, 0))
+        for niche in range(len(problem.niches))
+        for formula in unpack(take(populations, (0, niche)))
     ]
     formulas = [formulas[k] for k in rng.permutation(len(formulas))]
     return (

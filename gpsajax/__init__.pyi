@@ -1,5 +1,6 @@
 from .errors import ClusterError as ClusterError
 from .errors import DataError as DataError
+from .errors import DeviceError as DeviceError
 from .errors import DivergenceError as DivergenceError
 from .errors import FormulaError as FormulaError
 from .errors import GpsajaxError as GpsajaxError

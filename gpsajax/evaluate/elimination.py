@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.custom_batching import sequential_vmap
 
 from gpsajax.evaluate.algebra import inverse_factor, unit_diagonal
 from gpsajax.evaluate.backends import tuned_host
@@ -50,9 +51,11 @@ def eliminate(
         total, lost, *vectors = eliminate_in_kernel(host, *arguments)
         has_run = (live > 0) & jnp.isfinite(total)
     else:
-        equations = normal_equations(
-            programs, gains, free, counts, windows, loss, is_live=is_live, backend=backend
+        # Under `vmap`, `normal_equations` could not know how many Jacobians it holds at once.
+        linearise = sequential_vmap(
+            lambda *a: normal_equations(*a[1:], is_live=a[0], backend=backend)
         )
+        equations = linearise(is_live, programs, gains, free, counts, windows, loss)
         own = jnp.take_along_axis(gains, free, axis=1)
         total, lost, *vectors = jax.vmap(partial(_by_cholesky, probes))(equations, own, bonuses)
         has_run = jnp.isfinite(total)

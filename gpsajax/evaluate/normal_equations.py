@@ -13,12 +13,12 @@ from gpsajax.evaluate.backends import tuned_host
 from gpsajax.evaluate.calls import live_lanes, outputs
 from gpsajax.evaluate.differences import first_step
 from gpsajax.evaluate.loss_table import SQUARED, Loss, residual
-from gpsajax.evaluate.machine import Programs, signal_rows
+from gpsajax.evaluate.machine import Programs, ring_cells, signal_rows
 from gpsajax.evaluate.tuned.gram import gram_matrices
 from gpsajax.evaluate.windows import Windows
 from gpsajax.trees.tensors import require_precision
 
-_BATCH_NUMBERS = 1 << 26  # Of Jacobians held at once, where they are not summed in a kernel.
+_BATCH_NUMBERS = 1 << 26  # Of the Jacobians and rings that the `jax` back end holds at once.
 
 
 class NormalEquations(NamedTuple):
@@ -59,7 +59,9 @@ def normal_equations(
         gram = gram_matrices(host, programs, gains, steps, free, counts, rows, loss, live)
     else:
         one = partial(_gram_from_outputs, windows, loss, backend)
-        batch = min(len(gains), max(_BATCH_NUMBERS // (windows.targets.size * (width + 1)), 1))
+        rings = len(windows.lengths) * ring_cells(programs.vocabulary, gains.shape[1])
+        each = (width + 1) * (windows.targets.size + rings)
+        batch = min(len(gains), max(_BATCH_NUMBERS // each, 1))
         trees = programs, gains, steps, free, (counts + 1) * live
         gram = lax.map(lambda tree: one(*tree), trees, batch_size=batch)
 

@@ -1,5 +1,6 @@
 """Hold a host's kernels to y[t] = tanh(a x[t]) + b y[t-1], worked out in NumPy."""
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -23,7 +24,7 @@ def check_outputs(host: Host) -> None:
     """In float32, for 64 gain vectors."""
     gains = (_GAINS[:, None] * np.linspace([1, 1, 0.5, 0.5], 1, 64).T).astype(np.float32)
     programs, rows = _case(np.float32)
-    found = kernels.outputs(host, programs, gains[None], rows, np.array([64], np.int32))
+    found = kernels.outputs(host, programs, jnp.array([gains]), rows, jnp.int32([64]))
     if not np.allclose(found[0], [_response(*own[_FREE]) for own in gains.T], atol=1e-4):
         raise RuntimeError("a known filter gave a wrong response")
 
@@ -31,10 +32,9 @@ def check_outputs(host: Host) -> None:
 def check_gram(host: Host) -> None:
     """In float64, which must be turned on."""
     programs, rows = _case(np.float64)
-    one, steps = np.ones(1, np.int32), np.full((1, 2), _STEP)
-    found = gram_matrices(
-        host, programs, _GAINS[None], steps, _FREE[None], 2 * one, rows, SQUARED, one
-    )
+    one, steps = jnp.int32([1]), jnp.full((1, 2), _STEP)
+    gains, free = jnp.array([_GAINS]), jnp.array([_FREE])
+    found = gram_matrices(host, programs, gains, steps, free, 2 * one, rows, SQUARED, one)
     moves = np.array([[0, 0], [_STEP, 0], [0, _STEP]])
     columns = np.array([_response(*_GAINS[_FREE] + move).ravel() for move in moves])
     columns[1:] -= columns[0]

@@ -135,6 +135,7 @@ class _Prices(NamedTuple):
 def _priced(
     tree: Trees, places: Array, probes: int, free_count: Array, bonuses: Array, context: Context
 ) -> _Prices:
+    assert context.windows
     trees = jax.tree.map(lambda field: field[None], tree)
     eliminated = eliminate(
         lower(trees, context.vocabulary, context.constants), trees.gains, places[None],

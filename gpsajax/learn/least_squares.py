@@ -82,7 +82,7 @@ class LeastSquares:
                 & (iteration < self.iterations)
             )
 
-            dampings = DAMPINGS * jnp.where(iteration % 2, SHIFT, 1)
+            dampings = jnp.where(iteration % 2, SHIFT, 1) * DAMPINGS
             trials = jax.vmap(trial_gains, (0, 0, 0, None))(equations, gains, free, dampings)
             live = tries * jnp.int32(len(DAMPINGS))
             tried = losses(programs, trials, windows, lesson.loss, live=live, backend=backend)

@@ -74,7 +74,7 @@ class Cohort:
         """`evolutions` and `windows` have a row for each niche."""
         self._site, self._device, self._threads = site, device, threads
         self.islands, self.niches, self._seed = islands, niches, seed
-        self._parsimony = evolutions.parsimony[niches]  # type: ignore[index]
+        self._parsimony = np.asarray(evolutions.parsimony)[niches]
         with self._on_device():
             self._evolutions, self._windows = self._placed(take((evolutions, windows), niches))
 

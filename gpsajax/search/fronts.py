@@ -1,6 +1,7 @@
 """The niches' fronts on the host: merged over islands, and measured on the CPU."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from jax import Array, lax
@@ -51,7 +52,9 @@ class Fronts:
             trees, errors = front.trees, errors.mean(axis=0)
             kept = np.isfinite(errors)
             is_input = trees.ops == OPCODES["x"]
-            numbers = np.where(is_input, trees.numbers % (columns * COLUMN_STEP), trees.numbers)
+            numbers: Any = np.where(
+                is_input, trees.numbers % (columns * COLUMN_STEP), trees.numbers
+            )
             formulas = unpack(take(trees._replace(numbers=numbers), kept))
             found.append(list(zip(formulas, errors[kept].tolist(), strict=True)))
         return found
@@ -62,7 +65,8 @@ class Fronts:
         for k, (niche, windows) in enumerate(zip(self._problem.niches, self._own, strict=True)):
             whitening = 0 if self._problem.options.scheme else niche.whitening
             rows.append(self._measured(take(fronts, k), windows, whitening, whitening)[0])
-        return fronts._replace(losses=np.stack(rows))
+        found: Any = np.stack(rows)
+        return fronts._replace(losses=found)
 
     def _measured(self, front: Front, windows: Windows, *whitenings: float) -> np.ndarray:
         with self._site.entered():

@@ -51,7 +51,8 @@ def evolve_model(
     if journal.resumed:
         options = checkpoint.with_sizes_of(journal.arrays, problem.options)
         problem = dataclasses.replace(problem, options=options)
-    gpus, latest = sites.spare_gpus(problem), []
+    gpus = sites.spare_gpus(problem)
+    latest: list[Model] = []
 
     def keep(model: Model) -> None:
         latest[:] = [model]

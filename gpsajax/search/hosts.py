@@ -78,9 +78,12 @@ def from_all(rows: T) -> T:
     parts = [np.ascontiguousarray(leaf).reshape(-1).view(np.uint8) for leaf in leaves]
     ends = np.cumsum([part.size for part in parts])[:-1]
     gathered = np.split(_all_gather(np.concatenate(parts)), ends, axis=1)
-    return structure.unflatten(
-        np.ascontiguousarray(part).view(leaf.dtype).reshape(-1, *leaf.shape[1:])
-        for part, leaf in zip(gathered, leaves, strict=True)
+    return jax.tree.unflatten(
+        structure,
+        (
+            np.ascontiguousarray(part).view(leaf.dtype).reshape(-1, *leaf.shape[1:])
+            for part, leaf in zip(gathered, leaves, strict=True)
+        ),
     )
 
 

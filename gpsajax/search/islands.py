@@ -116,9 +116,8 @@ class Islands:
 
     def populate(self, budget: Budget) -> list[Report]:
         """Make generation 0."""
-        problem, population = self._problem, self._evolutions[0].population
         with self._home.entered():
-            seeds = [recipe.seeds_of(problem, niche, population) for niche in problem.niches]
+            seeds = recipe.seeds_of(self._problem, self._evolutions[0].population)
         self._each(Cohort.populate, stacked(seeds))
         return self._reports([[cohort.census for cohort in self.cohorts]], budget)
 
@@ -157,7 +156,7 @@ class Islands:
         return self.judged.formulas(best_of(self._from_all(own)))
 
     def welcome(self, fronts: Front, evaluations: int = 0) -> None:
-        """Take in what was found elsewhere. Only every other island does, so that some stay apart."""
+        """Take in what was found elsewhere. Half the islands do not, so that they stay apart."""
         counts = [evaluations] + [0] * len(self.cohorts)
         self._welcomed += evaluations
         self._wait(
@@ -184,7 +183,7 @@ class Islands:
         return [future.result() for future in list(futures)]
 
     def _by_island(self, parts: Sequence[PyTree]) -> PyTree:
-        """The cohorts' rows as `[this process's share of islands, niches]`, filled up with repeats."""
+        """The cohorts' rows as `[this process's share, niches]`, filled up with repeats."""
 
         def joined(*leaves: np.ndarray) -> np.ndarray:
             own = np.concatenate(leaves).reshape(-1, self._niches, *leaves[0].shape[1:])

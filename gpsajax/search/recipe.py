@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from gpsajax.evaluate.loss_table import LOSSES, Loss
+from gpsajax.evaluate.tuned.host import power_of_two
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve import gentle_mutations, variation
 from gpsajax.evolve.evolution import Evolution
@@ -23,10 +24,11 @@ from gpsajax.search import sites, stock
 from gpsajax.search.problem import Niche, Problem
 from gpsajax.signals.cutting import rows_to_windows, to_windows
 from gpsajax.signals.recordings import Recording, cut_up
+from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import Trees, pack
 
 # The tuned back ends skip padding, so small data is padded to one shape, which compiles once.
-_LEAST_ROWS, _LEAST_SAMPLES, _LEAST_PARTS = 2048, 512, 1024
+_LEAST_ROWS, _LEAST_SAMPLES, _LEAST_TREES = 2048, 512, 1024
 # Many small generations beat a few large ones, so a GPU is filled with more islands instead.
 _POPULATION, _ANNEALED_POPULATION = 48, 64
 _FIRST_STRICTNESS, _STRICTEST, _EASING_SHARE = 5.0, 0.06, 0.75
@@ -140,15 +142,21 @@ def eased(evolution: Evolution, final: np.ndarray, done: float) -> Evolution:
     return dataclasses.replace(evolution, parsimony=parsimony, merging=merging)
 
 
-def seeds_of(problem: Problem, niche: Niche, population: int) -> Trees:
-    """The user's formulas, then an even choice of the niche's. Rows left over are padding."""
-    given = [*problem.starts, *problem.inherited, *niche.sure_seeds]
-    room = max(population * 7 // 8 - len(given), 1)
-    spread = np.unique(
-        np.linspace(0, len(niche.seeds) - 1, min(room, len(niche.seeds))).astype(int)
-    )
-    formulas = [*given, *(niche.seeds[k] for k in spread)][:population]
-    return padded(pack(formulas, problem.vocabulary, problem.max_nodes, np.float64), population)
+def seeds_of(problem: Problem, population: int) -> list[Trees]:
+    """For each niche: the user's formulas, then an even choice of its own, then padding."""
+
+    def chosen(niche: Niche) -> list[Formula]:
+        given = [*problem.starts, *problem.inherited, *niche.sure_seeds]
+        count = min(max(population * 7 // 8 - len(given), 1), len(niche.seeds))
+        spread = np.unique(np.linspace(0, len(niche.seeds) - 1, count).astype(int))
+        return [*given, *(niche.seeds[k] for k in spread)][:population]
+
+    seeds = [chosen(niche) for niche in problem.niches]
+    rows = min(_bucket(max(map(len, seeds))), population)
+    return [
+        padded(pack(formulas, problem.vocabulary, problem.max_nodes, np.float64), rows)
+        for formulas in seeds
+    ]
 
 
 def padded(trees: Trees, rows: int) -> Trees:
@@ -181,7 +189,11 @@ def _packed(problem: Problem, parts: stock.Weighted) -> Trees:
         np.float64,
         trees=1,
     )
-    return padded(trees, max(1 << (len(parts) - 1).bit_length(), _LEAST_PARTS))
+    return padded(trees, _bucket(len(parts)))
+
+
+def _bucket(trees: int) -> int:
+    return max(power_of_two(trees), _LEAST_TREES)
 
 
 def _weights(parts: stock.Weighted, niche: Niche, rows: int) -> Any:

@@ -49,7 +49,7 @@ def cpu_site(problem: Problem) -> Site:
         raise OptionError("A search needs JAX's CPU too. Add cpu to JAX_PLATFORMS.") from None
     has_size = hasattr(os, "sysconf")
     room = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if has_size else float("inf")
-    return Site("jax" if needs_jax(problem) else "cpu", tuple(devices), room)
+    return Site("jax" if needs_jax(problem) else "cpu", tuple(devices), room / len(devices))
 
 
 def accelerator_site(backend: str = "cuda") -> Site | None:

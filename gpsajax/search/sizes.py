@@ -5,10 +5,17 @@ from typing import NamedTuple
 import jax
 
 from gpsajax.errors import OptionError
+from gpsajax.evaluate.machine import row_width
 from gpsajax.evaluate.tuned.host import FAR_BYTES
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.evolution import Evolution
+from gpsajax.learn.learners import Annealing
 from gpsajax.search.sites import Site
+
+_NODE_BYTES, _PROCESS_BYTES = 21, 1 << 30
+# What a step takes for each slot of a population's tensors, and for each child's candidate terms.
+# These lie a little above what XLA plans; `python -m benchmarks.gpu --dry` shows both.
+_ANNEALING, _FITTING_ON_A_GPU, _FITTING_ON_A_CPU = (380, 0), (110, 30_000), (350, 75_000)
 
 
 class Layout(NamedTuple):
@@ -48,23 +55,24 @@ def _layout(site: Site, evolution: Evolution, windows: Windows, islands: int) ->
     # Cohorts of one size share their program. Twice a device's fill still does no harm.
     most = max(2 * site.children // _children(evolution), 1)
     width = max(n for n in range(1, min(most, populations) + 1) if populations % n == 0)
-    # On a CPU, one niche's serial parts overlap another's evaluation.
-    side_by_side = 1 if site.children else niches
 
-    slots, nodes = evolution.population * evolution.max_nodes, evolution.max_nodes
+    front = _NODE_BYTES * evolution.max_nodes**2
+    settings = sum(getattr(leaf, "nbytes", 8) for leaf in jax.tree.leaves(evolution))
     data = sum(leaf.nbytes for leaf in windows) // niches
-    rows = 8 * windows.weights[0].size * (3 + windows.targets.shape[-1] + windows.inputs.shape[-1])
-    stock = sum(getattr(leaf, "nbytes", 8) for leaf in jax.tree.leaves(evolution))
-    resting = data + stock + _NODE_BYTES * (slots + nodes * nodes)
-    working = (
-        2 * rows + _NODE_BYTES * 3 * nodes * nodes + _working_bytes(evolution, windows) * slots
-    )
-    far = FAR_BYTES * bool(site.children)
-    return Layout(width, side_by_side, populations * resting + side_by_side * width * working + far)
+    trees = _NODE_BYTES * evolution.population * evolution.max_nodes
+    resting = populations * (trees + front + settings + data)
+    resting += FAR_BYTES if site.children else _PROCESS_BYTES
+    # A step lays the data out anew for each of its kernels, and merges two fronts into a third.
+    rows = 8 * windows.weights[0].size * row_width(evolution.vocabulary)
+    working = width * (_breeding_bytes(site, evolution) + 2 * rows + 3 * front)
+    # On a CPU, one niche's serial parts overlap another's evaluation, if there is room for that.
+    side_by_side = 1 if site.children else niches
+    while side_by_side > 1 and resting + side_by_side * working > site.room / 2:
+        side_by_side -= 1
+    return Layout(width, side_by_side, resting + side_by_side * working)
 
 
-_NODE_BYTES = 21
-
-
-def _working_bytes(evolution: Evolution, windows: Windows) -> int:
-    return 600
+def _breeding_bytes(site: Site, evolution: Evolution) -> int:
+    costs = _FITTING_ON_A_GPU if site.children else _FITTING_ON_A_CPU
+    slot, child = _ANNEALING if isinstance(evolution.learner, Annealing) else costs
+    return slot * evolution.population * evolution.max_nodes + child * _children(evolution)

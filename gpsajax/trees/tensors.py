@@ -47,8 +47,8 @@ def table_column(field: str, ops: Array) -> Array:
     return jnp.take(column, ops, mode="clip")
 
 
-def take(batch: PyTree, which: Array | np.ndarray | int | slice) -> PyTree:
-    """Index the first axis of every leaf."""
+def take(batch: PyTree, which: Array | np.ndarray | int | slice | tuple) -> PyTree:
+    """Index the first axes of every leaf."""
     return jax.tree.map(lambda leaf: leaf[which], batch)
 
 

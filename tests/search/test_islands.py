@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import numpy as np
 import pytest
 
 import gpsajax as gp
-from gpsajax.search import checkpoint, hosts, recipe
+from gpsajax.search import checkpoint, hosts, sites
 from gpsajax.search.budget import Budget
 from gpsajax.search.islands import ROUND, Islands
 from gpsajax.search.options import SearchOptions
@@ -151,34 +150,32 @@ def test_a_checkpoint_of_version_1_opens_whole(tmp_path):
     options = SearchOptions(seed=7, islands=2, population=3, max_nodes=3)
     problem = regression_problem([Recording(np.c_[A, B], Y[:, None])], "ab", "y", options)
     saved = checkpoint.open_checkpoint(stored)
-    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
-        islands = Islands(problem, backend, thread)
+    with Islands(problem, sites.cpu_site(problem)) as islands:
         islands.restore(saved.turn, saved.evaluations, checkpoint.resume(stored, saved.identity)[1])
-        fronts = [jax.device_get(state.front) for waves in islands.states for state in waves]
-    assert (islands.generation, len(fronts)) == (5, 8)
-    best = min(fronts, key=lambda front: front.losses[0, 2])
-    assert [node.kind for node in gp.unpack(take(best.trees, (0, 2)))[0]] == ["*", "x", "x"]
+        fronts = islands.states().front
+    assert (islands.generation, fronts.losses.shape) == (5, (2, 4, 3))
+    best = np.unravel_index(fronts.losses[..., 2].argmin(), (2, 4))
+    assert [node.kind for node in gp.unpack(take(fronts.trees, (*best, 2)))[0]] == ["*", "x", "x"]
 
 
 def test_migrants_go_round_the_ring_and_the_merged_front_has_every_islands_best():
     options = SearchOptions(seed=5, islands=4, backend="cpu")
     problem = regression_problem([Recording(np.c_[A, B], Y[:, None])], "ab", "y", options)
-    with recipe.precise_on(problem) as backend, ThreadPoolExecutor(1) as thread:
-        islands, budget = Islands(problem, backend, thread), Budget(options, 60)
+    with Islands(problem, sites.cpu_site(problem)) as islands:
+        budget = Budget(options, 60)
         islands.populate(budget)
         islands.advance(0.0, budget)
         # Each island's best is made unbeatable, and told apart by its loss.
-        for waves in islands.states:
-            for island, state in enumerate(waves):
-                losses = state.population.losses.at[0, 0].set(10.0 ** -(8 + island))
-                waves[island] = state._replace(population=state.population._replace(losses=losses))
+        states = islands.states()
+        states.population.losses[:, :, 0] = 10.0 ** -(8 + np.arange(4)[:, None])
+        arrays = jax.tree.leaves([take(states, np.s_[:, n]) for n in range(len(problem.niches))])
+        islands.restore(islands.turn, 0, arrays)
         islands.migrate()
-        fronts, states = islands.fronts(), jax.device_get(islands.states)
-    for front, waves in zip(fronts, states, strict=True):
-        for island, state in enumerate(waves):
-            marks = {round(-np.log10(loss)) - 8 for loss in state.population.losses[0, :2]}
-            assert marks == {island, (island - 1) % 4}
-        each = np.array([state.front.losses[0] for state in waves])
+        fronts, states = islands.fronts(), islands.states()
+    for niche, front in enumerate(fronts):
+        for island, losses in enumerate(states.population.losses[:, niche]):
+            assert {round(-np.log10(loss)) - 8 for loss in losses[:2]} == {island, (island - 1) % 4}
+        each = states.front.losses[:, niche]
         assert len({row.tobytes() for row in each}) == 4
         for formula, error in front:
             assert error == pytest.approx(np.log(each[:, len(formula) - 1].min()))

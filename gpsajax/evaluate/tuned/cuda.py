@@ -89,7 +89,8 @@ class CudaHost:
         room = max(FAR_BYTES // (scratch * dtype.itemsize), 1)
         blocks = min(ceil_div(items, block.workers // block.team), room)
         results = result, jax.ShapeDtypeStruct((blocks, scratch), dtype)
-        sizes = tuple(array.size * array.dtype.itemsize for array in (*results, *buffers))
+        arrays: list[Any] = [*results, *buffers]
+        sizes = tuple(array.size * array.dtype.itemsize for array in arrays)
         plan = Plan(blocks, block.workers, items, scratch, sizes)
         codes = {device: compile_kernel(kernel, kind) for device, kind in self.devices().items()}
         target = f"gpsajax_{fingerprint(kernel, plan, type(self).__name__)[0]}"

@@ -1,7 +1,7 @@
 """The structures of XLA's foreign function interface, as arrays of 64-bit words.
 
-Each starts with its size in bytes and a pointer to an extension. A wrong place would corrupt memory,
-so every place that the handlers use is checked against jaxlib's own header before they are loaded.
+Each starts with its size in bytes and a pointer to an extension. A wrong place would corrupt
+memory, so every place that the handlers use is checked against jaxlib's header before they load.
 """
 
 import ctypes
@@ -76,7 +76,8 @@ def moved_fields(header: str) -> list[str]:
 
     def offsets(structure: str) -> tuple[dict[str, int], int]:
         """In bytes, of each field and of the end."""
-        found, end = {}, 0
+        found: dict[str, int] = {}
+        end = 0
         for kind, name in re.findall(r"\s*([^;]*?)\s*(\w+);", bodies.get(structure, "")):
             if (inner := kind.removeprefix("XLA_FFI_")) in bodies:
                 (fields, size), alignment = offsets(inner), 8

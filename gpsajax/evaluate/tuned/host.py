@@ -106,8 +106,8 @@ class Host(Protocol):
     ) -> Array:
         """Call `work(item, worker, near, far, result, *buffers)` for each item.
 
-        `scratch` counts the numbers of a block's far memory, and `effort` is at most the instructions
-        that one item runs.
+        `scratch` counts the numbers of a block's far memory, and `effort` is at most the
+        instructions that one item runs.
         """
         ...
 

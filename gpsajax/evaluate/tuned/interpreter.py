@@ -9,8 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from gpsajax.evaluate import machine
 from gpsajax.evaluate.loss_table import residual, weighted
 from gpsajax.evaluate.tuned.host import Compiler, Kernel
@@ -198,7 +196,7 @@ def build_interpreter(
         """Run one tree on the window tiles `first:last:stride`, for the samples `begin:end`.
 
         Returns each chain's share of the loss. The last errors lie behind the ring, so one tile's
-        run can go on in another call. In `record`, each tile from `first` on has `recorded` samples.
+        run can go on in another call. `record` has `recorded` samples of each tile from `first` on.
         """
         ring, gains, code = pinned(ring), pinned(gains), pinned(code)
         mask, output_cells = job[RING_MASK], job[OUTPUT_CELLS]
