@@ -1,8 +1,12 @@
 """The speed benchmarks at a tiny size, for their own checks and counts. No time is judged."""
 
+import os
+import time
+
 import pytest
 
-from benchmarks import generation_cost, scaling, throughput
+from benchmarks import dry_run, generation_cost, gpu, jobs, scaling, throughput
+from benchmarks.commands import call_apart
 
 
 def test_throughput_checks_its_results_and_counts_its_work(monkeypatch):
@@ -22,3 +26,22 @@ def test_a_generation_is_shared_out_whole_and_drawn(monkeypatch):
     assert sum(row["shares"].values()) == pytest.approx(1)
     rows = [row | {"sweep": name, "value": 2} for name in ("runs", "cores")]
     assert len(scaling.draw(rows).axes) == 6
+
+
+def test_the_readmes_search_compiles_for_an_h100_within_its_estimate(cuda_compiler):
+    plan = call_apart(dry_run.plan, "nlc", "", {}, cores=sorted(os.sched_getaffinity(0)))
+    assert plan["peak_gib"] <= min(plan["estimate_gib"], 4)
+    assert plan["estimate_gib"] <= 2 * plan["peak_gib"]
+    # With no loop in the step, neither the population nor the iterations can add a launch.
+    assert (plan["cohorts"], plan["own_launches"], plan["loops"]) == (1, 2, 0)
+    assert plan["kernels"]["least_squares"]["blocks_on_a_multiprocessor"] >= 7
+
+
+def test_a_part_that_fails_or_is_late_does_not_stop_the_rest():
+    report, good = {}, gpu.Part(("a", "good"), jobs.words_of, ("nlc", ""))
+    parts = [gpu.Part(("a", "bad"), jobs.words_of, ("nothing", "")), good]
+    gpu.run_parts(parts, report, time.monotonic() + 300)
+    gpu.run_parts([good._replace(name=["late"])], report, time.monotonic())
+    assert "KeyError: 'nothing'" in report["a"]["bad"]["error"]
+    assert report["a"]["good"] == ["equalise", "--channel", "nlc"]
+    assert report["late"] == {"error": "It ran out of time."}

@@ -80,3 +80,23 @@ def test_a_second_process_compiles_nothing(tmp_path):
     command = [sys.executable, "-c", SECOND_START]
     runs = [subprocess.check_output(command, env=environment, text=True).split() for _ in range(2)]
     assert runs == [["9.0", "True", "True"], ["9.0", "False", "False"]]
+
+
+OLD_DRIVER = """
+import os, jax._src.xla_bridge as bridge, numpy as np, gpsajax as gp
+def refuse():
+    raise RuntimeError("CUDA driver version is insufficient")
+bridge.register_backend_factory("refusing", refuse, priority=999, fail_quietly=False)
+from gpsajax.evaluate.backends import choose_backend
+print(choose_backend().name, choose_backend().name, os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"])
+"""
+
+
+def test_a_driver_that_jax_refuses_leaves_the_cpu():
+    names = "JAX_PLATFORMS", "XLA_PYTHON_CLIENT_PREALLOCATE"
+    environment = {name: value for name, value in os.environ.items() if name not in names}
+    result = subprocess.run(
+        [sys.executable, "-c", OLD_DRIVER], env=environment, capture_output=True, text=True
+    )
+    assert result.stdout.split() == ["cpu", "cpu", "false"]
+    assert result.stderr.count("driver version is insufficient") == 1

@@ -14,6 +14,7 @@ import pytest
 
 import gpsajax as gp
 from gpsajax.evaluate import backends
+from gpsajax.model.simulation import simulate
 from gpsajax.search import helper, programs, recipe, sites
 from gpsajax.search.cohorts import Cohort, stacked
 from gpsajax.search.fronts import Fronts
@@ -21,7 +22,6 @@ from gpsajax.search.options import SearchOptions
 from gpsajax.search.table_problems import regression_problem
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.tensors import take
-from tests.oracle import simulate
 
 pytest.importorskip("numba_cuda_mlir")
 from gpsajax.evaluate.tuned import cuda
@@ -41,7 +41,7 @@ class StandIn(EmulatedHost):
     def launch(self, codes, plan, call):
         card.launches += 1
         if card.launches > card.sound_launches:
-            cuda.CudaHost.launch(self, codes, plan, call)
+            cuda.CudaHost.launch(self, codes, plan, mock.MagicMock(device=0))  # It has a stream.
         else:
             super().launch(codes, plan, call)
 
@@ -78,7 +78,7 @@ def search(has_ended=None, **options):
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         if has_ended:
-            options |= {"seconds": 1e12, "callback": lambda report: has_ended(report, said)}
+            options |= {"max_seconds": 1e12, "callback": lambda report: has_ended(report, said)}
         model = gp.SymbolicRegressor(random_state=1, **SIZES, **options).fit(X, Y).model_
     return model, [str(warning.message) for warning in said]
 
@@ -164,12 +164,12 @@ def test_what_a_gpu_finds_reaches_the_model(monkeypatch):
     def has_improved(report, said):
         time.sleep(0.05)
         best.append(report.best_loss)
-        return bool(said) or best[-1] < best[0] / 2
+        return bool(said) or best[-1] < best[0] / 4 or report.seconds > 120
 
     monkeypatch.setattr(Cohort, "step", only_on_the_gpu)
     model, said = search(has_improved)
     assert (said, model.provenance.backend) == ([], "cpu and cuda")
-    assert min(entry.error for entry in model.front) < np.sqrt(best[0] * Y.var())
+    assert error(model) < error(search(generations=0)[0]) / 2
 
 
 def test_a_whole_search_on_the_ptx_goes_as_on_the_cpu():

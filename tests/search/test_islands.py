@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -180,3 +181,11 @@ def test_migrants_go_round_the_ring_and_the_merged_front_has_every_islands_best(
         for formula, error in front:
             assert error == pytest.approx(np.log(each[:, len(formula) - 1].min()))
         assert front[-1][1] == pytest.approx(np.log(each.min()))
+
+
+@pytest.mark.parametrize(("visible", "taken"), [("3", [0]), ("0,1", None), ("", None)])
+def test_a_task_that_sees_one_gpu_takes_that_one(monkeypatch, visible, taken):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    with mock.patch("jax.distributed.initialize") as initialize, mock.patch("jax.config.update"):
+        hosts.join(None, None, None)
+    assert initialize.call_args.kwargs["local_device_ids"] == taken
