@@ -26,6 +26,8 @@ def doctor() -> None:
         print("self-test: passed")
     if name == "cpu":
         print("cuda: not used, because", backends.cuda_obstacle("cpu"))
+    elif name == "jax":
+        print("searches: on the cpu back end, unless --backend names another")
     print(
         "cache:", cache_folder() or "none, as its folder cannot be written (set GPSAJAX_CACHE_DIR)"
     )

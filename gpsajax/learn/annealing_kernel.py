@@ -51,7 +51,7 @@ def anneal_in_kernel(
 
 def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
     """One worker anneals a tile of chains, on all the windows."""
-    jit, inline, _ = compiler
+    inline = compiler.inline
     _, law, rule = kernel.rules
     chains, step_of_gains = kernel.chains, kernel.chains * kernel.block.weave
     step_of_cells = step_of_gains * kernel.windows
@@ -99,7 +99,7 @@ def build_annealing(compiler: Compiler, kernel: Kernel) -> Any:
     zeros = inline(lambda m: m.constant(0, kernel.dtype, chains))
     add, count = inline(lambda m, a, b: a + b), inline(lambda m, flags: m.sum_halves(flags, 0))
 
-    @jit
+    @compiler.merge
     def work(
         item: int, worker: int, near: Any, far: Any, result: Any, code: Any, jobs: Any,
         factors: Any, gains: Any, data: Any, settings: Any, sizes: Any,

@@ -50,7 +50,7 @@ def _algebra(columns: int) -> int:
 
 
 def _build_solve(compiler: Compiler, kernel: Kernel) -> Any:
-    jit, inline, barrier = compiler
+    jit, inline, barrier, _ = compiler
     advance = build_interpreter(compiler, kernel).advance
     # A worker takes so many of the dampings, on every so many of the rows.
     lanes = min(kernel.chains, TRIALS)
@@ -113,12 +113,12 @@ def _build_solve(compiler: Compiler, kernel: Kernel) -> Any:
 
 def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
     """One team fits one tree. Its first extra number is its bar."""
-    jit, inline, barrier = compiler
+    jit, inline, barrier, _ = compiler
     chains, team, width = kernel.chains, kernel.block.team, kernel.chains * kernel.block.weave
     trial_tiles = -(-TRIALS // chains)
     parts = build_team(compiler, kernel, _algebra)
     _, spread_gains, column_of, abreast, slot_memory = parts
-    fill_gram, solve = build_fill_gram(compiler, kernel, parts), _build_solve(compiler, kernel)
+    fill_gram, solve = build_fill_gram(compiler, kernel), _build_solve(compiler, kernel)
     advance, _, store_chains, _, _, _, simulate = build_interpreter(compiler, kernel)
 
     first, following = inline(first_step), inline(next_step)
@@ -162,7 +162,7 @@ def build_least_squares(compiler: Compiler, kernel: Kernel) -> Any:
                 best, loss = trial, widen(total)
         return best, loss
 
-    @jit
+    @compiler.merge
     def body(index: int, worker: int, tree: Any, memory: Any, extra: Any, result: Any) -> None:
         _, job, _, _, settings, sizes, free, count = tree
         _, gains, steps, _, _, gram, solutions = memory

@@ -142,8 +142,10 @@ class Judge:
         for k, error in zip(starts, before, strict=True):
             if error < training[k]:
                 formulas[k], training[k] = unfitted[k], error
+        training[self._hang_on_rounding(formulas, training)] = np.inf
         # One wild block must not leave every formula unranked.
-        expected = np.where(np.isnan(crossed), training, np.minimum(crossed, 1e4 * training))
+        is_crossed = ~np.isnan(crossed) & np.isfinite(training)
+        expected = np.where(is_crossed, np.minimum(crossed, 1e4 * training), training)
         if problem.baseline.task == "identify" and not problem.horizon:
             restarts = stress.restarts(self._training, problem.baseline.warmup)
             restarted = self._errors(formulas, restarts)
@@ -155,6 +157,12 @@ class Judge:
             expected = np.sqrt(expected * trials.losses(formulas, windows, whitened))
         errors = problem.objective.log_error(expected)
         return _Verdict(formulas, training, crossed, errors + self._fines(formulas))
+
+    def _hang_on_rounding(self, formulas: Sequence[Formula], losses: np.ndarray) -> np.ndarray:
+        """Which, like the sine of 1e30, would have another error in any other program."""
+        nudged = [tuple(n._replace(gain=n.gain * (1 + 1e-15)) for n in f) for f in formulas]
+        roots = np.sqrt([self._errors(nudged, self._training), losses])
+        return ~np.isclose(*roots, rtol=1e-6, atol=1e-9)
 
     def _fines(self, formulas: Sequence[Formula]) -> np.ndarray:
         problem = self._problem

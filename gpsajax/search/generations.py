@@ -154,9 +154,10 @@ class _Run:
                     self._rate = max(self._rate, (share - reviewed[1]) / (now - reviewed[0]))
                 self.review()
                 ended = time.monotonic()
-                reviewed = (ended, share) if paces else None
                 reviews.append(ended - now)
-                next_review = ended + max(_REVIEW_SECONDS, min(reviews) / _REVIEW_SHARE)
+                if paces:  # So generation 1 is published too, which shows that compiling is over.
+                    reviewed = ended, share
+                    next_review = ended + max(_REVIEW_SECONDS, min(reviews) / _REVIEW_SHARE)
             started = time.monotonic()
             reports = islands.advance(self._stage, budget, most)
             paces.append((time.monotonic() - started) / len(reports))

@@ -5,6 +5,7 @@ is still compiling, slow or broken, the CPU's search goes on as it would without
 """
 
 import dataclasses
+import sys
 import threading
 import time
 import warnings
@@ -23,6 +24,8 @@ from gpsajax.search.sites import Site
 
 _SWAP_SECONDS = 0.5
 _TRIAL_SECONDS = 2.0  # The least time over which the two rates are compared.
+# Compiling is mostly Python, for which each of the CPU's steps would wait several whole intervals.
+_SWITCH_SECONDS, _USUAL_SWITCH_SECONDS = 2e-4, sys.getswitchinterval()
 
 
 def say_why(reason: object) -> None:
@@ -57,11 +60,13 @@ class Helper:
         return self
 
     def __exit__(self, *_: object) -> None:
+        sys.setswitchinterval(_USUAL_SWITCH_SECONDS)
         self._is_over = True  # Compiling cannot be interrupted, so the thread is not waited for.
 
     def start(self) -> None:
         """If it has not started yet."""
         if self._thread.ident is None:
+            sys.setswitchinterval(_SWITCH_SECONDS)
             self._thread.start()
 
     def swap(self, islands: Islands, stage: float, *, is_last: bool = False) -> None:

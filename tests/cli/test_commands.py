@@ -30,6 +30,7 @@ def bit_error_rates(text):
     }
 
 
+@pytest.mark.quick
 def test_identify_finds_the_plant_and_reports_it(identified):
     folder, result = identified
     assert "Target: level. Inputs: drive. Not used: time." in result.err
@@ -190,6 +191,7 @@ def test_with_no_time_to_search_the_result_is_the_baseline(identified, tmp_path)
     assert {node.kind for node in gp.load(tmp_path / "m.json").formula} <= {"+", "x", "y", "1"}
 
 
+@pytest.mark.quick
 def test_ctrl_c_keeps_the_best_model_so_far(identified, tmp_path):
     command = [sys.executable, "-m", "gpsajax", "identify", identified[0] / "0.csv"]
     command += ["--generations", "1000000", "--log", "/dev/stderr", "--out", tmp_path / "m.json"]
@@ -203,6 +205,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(identified, tmp_path):
     assert gp.load(tmp_path / "m.json").provenance.generations >= 2
 
 
+@pytest.mark.quick
 def test_doctor_names_the_back_end_and_why():
     assert re.search(r"back end: \w+, because .*\nself-test: passed", gpsajax("doctor").out)
 

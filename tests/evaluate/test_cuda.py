@@ -59,6 +59,7 @@ def test_kernels_compile_for_each_generation_with_no_device(
     assert code.entry in listing
 
 
+@pytest.mark.quick
 def test_the_handlers_layout_is_checked_against_the_header():
     header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
     assert ffi.moved_fields(header) == []
@@ -66,6 +67,7 @@ def test_the_handlers_layout_is_checked_against_the_header():
     assert ffi.moved_fields(grown) == ["CallFrame.rets.rets", "CallFrame.future"]
 
 
+@pytest.mark.quick
 def test_a_launch_gives_the_driver_the_cubin_the_stream_and_the_buffers(cuda_compiler, monkeypatch):
     from gpsajax.evaluate.tuned import cuda
     from gpsajax.evaluate.tuned.cubins import Code

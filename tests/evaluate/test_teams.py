@@ -42,9 +42,12 @@ def test_a_gpu_fits_the_gains_that_the_cpu_does(gpu, monkeypatch, windows, sampl
     trees, is_live = gp.pack(case.formulas, SMOOTH, 21, np.float64), np.arange(30) != 4
     lesson = Lesson(trees, case.programs, case.windows, WHITENED, is_live, np.full(30, np.inf), gpu)
     got, wanted = fitted(lesson, gpu), fitted(lesson, "cpu")
-    # Where two gains have one effect, rounding decides between them, and no two runs need agree.
-    nudged = dataclasses.replace(lesson, trees=trees._replace(gains=trees.gains * (1 + 1e-15)))
-    is_firm = np.isclose(fitted(nudged, "cpu").gains, wanted.gains, 0, 2e-5).all(axis=1)
+    # Where a gain has almost no effect of its own, rounding decides it, and no two runs need agree.
+    is_firm, rng = np.ones(30, bool), np.random.default_rng(0)
+    for _ in range(6):
+        nudged = case.windows._replace(targets=rng.normal(case.windows.targets, 1e-13))
+        others = fitted(dataclasses.replace(lesson, windows=nudged), "cpu")
+        is_firm &= np.isclose(others.gains, wanted.gains, 0, 1e-4).all(axis=1)
     assert np.sum(is_firm & (wanted.losses < wanted.first_losses)) >= 10
     np.testing.assert_allclose(got.first_losses, wanted.first_losses, rtol=1e-12)
     np.testing.assert_array_equal(got.passes, wanted.passes)
@@ -64,6 +67,7 @@ def test_trees_too_large_for_shared_memory_reach_the_linear_optimum(gpu, terms):
         np.testing.assert_allclose(gains[[n.kind == "x" for n in formula]], wanted, atol=1e-6)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "which", ["jax", "cpu", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 )

@@ -83,6 +83,14 @@ def test_a_seed_is_the_mass_with_drag_that_made_the_data():
     np.testing.assert_allclose(seed.predict(recording.inputs), recording.targets, atol=1e-9)
 
 
+def test_a_formula_whose_error_hangs_on_rounding_is_not_listed():
+    text = "0.8*y[t-1] + x[t-1] + sin(1e30*x[t])"
+    recording = recording_of("0.8*y[t-1] + x[t-1] + x[t]*x[t]", 0.0)
+    problem = identification_problem([recording], ["x"], ["y"], SearchOptions(start=(text,)))
+    judge = Judge(problem, "auto", refits=False)
+    assert np.isinf(judge._judge_fits([Finalist(gp.simplify(*problem.starts))], False).training)
+
+
 def test_the_baseline_wins_when_nothing_beats_it():
     model = chosen_among(recording_of("0.8*y[t-1] + 0.5*x[t-1]", 0.0), "tanh(x[t-3])")
     assert model.formula == model.baseline.formula

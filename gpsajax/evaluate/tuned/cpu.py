@@ -31,6 +31,7 @@ COMPILER = Compiler(
     ),
     llvm_lanes.inline,
     llvm_lanes.inline(lambda m: None),  # A block is one thread.
+    numba.njit(inline="always"),
 )
 
 _DECODING_COST = 3  # In passes over one vector register.

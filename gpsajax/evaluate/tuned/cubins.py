@@ -17,7 +17,8 @@ from gpsajax.evaluate.tuned import mlir_lanes
 from gpsajax.evaluate.tuned.host import Compiler, Kernel, fingerprint
 from gpsajax.evaluate.tuned.launch import BUFFER_IS_INTEGER
 
-COMPILER = Compiler(cuda.jit(device=True, inline="always"), mlir_lanes.inline, cuda.syncthreads)
+_JIT = cuda.jit(device=True, inline="always")
+COMPILER = Compiler(_JIT, mlir_lanes.inline, cuda.syncthreads, _JIT)
 
 _SHARED_BYTES, _RESERVED_BYTES = 228 * 1024, 1024  # Of an H100: a multiprocessor, and each block.
 _MOST_BLOCKS = 16  # The least that any multiprocessor holds.

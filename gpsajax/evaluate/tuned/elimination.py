@@ -35,10 +35,10 @@ def _algebra(columns: int) -> int:
 
 def build_elimination(compiler: Compiler, kernel: Kernel) -> Any:
     """One team for each tree. The extra numbers are the bonuses, and the setting is the probes."""
-    jit, inline, barrier = compiler
+    jit, inline, barrier, _ = compiler
     team, count_word = kernel.block.team, STOPS + 2 * kernel.outputs
     parts = build_team(compiler, kernel, _algebra)
-    fill_gram = build_fill_gram(compiler, kernel, parts)
+    fill_gram = build_fill_gram(compiler, kernel)
     advance = build_interpreter(compiler, kernel).advance
     as_float64 = inline(lambda m, pointer: m.cast(pointer, np.float64))
     widen = inline(lambda m, number: number.astype(np.float64))
@@ -65,7 +65,7 @@ def build_elimination(compiler: Compiler, kernel: Kernel) -> Any:
                     row[k] = factor
         barrier()
 
-    @jit
+    @compiler.merge
     def body(index: int, worker: int, tree: Any, memory: Any, extra: Any, result: Any) -> None:
         _, _, _, _, settings, sizes, free, count = tree
         _, gains, steps, _, _, gram, scales = memory

@@ -4,6 +4,7 @@ All the columns run for a few samples. Their residuals' products are then added 
 and the next samples take their place.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from gpsajax.evaluate.tuned.interpreter import (
     build_interpreter,
 )
 from gpsajax.evaluate.tuned.lanes import Lanes, Pointer, Value
-from gpsajax.evaluate.tuned.teams import Team, build_team, run_teams
+from gpsajax.evaluate.tuned.teams import build_team, run_teams
 
 _WIDEST_SQUARE = 8  # Products are summed in squares, which must fit the vector registers.
 
@@ -41,15 +42,20 @@ def _nothing(columns: int) -> int:
     return 0
 
 
-def build_fill_gram(compiler: Compiler, kernel: Kernel, parts: Team) -> Any:
-    """Specialise the summing of a Gram matrix."""
-    jit, inline, barrier = compiler
+def build_fill_gram(compiler: Compiler, kernel: Kernel) -> Any:
+    """Specialise the summing of a Gram matrix. A search's three kernels compile it once."""
+    return _build_fill_gram(compiler, kernel._replace(build=build_gram))
+
+
+@lru_cache(maxsize=2)
+def _build_fill_gram(compiler: Compiler, kernel: Kernel) -> Any:
+    jit, inline, barrier, _ = compiler
     chains, lanes, team = kernel.chains, kernel.chains * kernel.windows, kernel.block.team
     square, width = min(chains, _WIDEST_SQUARE), chains * kernel.block.weave
     rows_of_a_sample, recorded = kernel.outputs * kernel.windows, kernel.block.recorded
     interpreter = build_interpreter(compiler, kernel, "residuals")
     advance, simulate = interpreter.advance, interpreter.simulate
-    _, spread_gains, column_of, abreast, slot_memory = parts
+    _, spread_gains, column_of, abreast, slot_memory = build_team(compiler, kernel, _nothing)
 
     zero_square = inline(lambda m: m.constant(0, np.float64, square * square))
 
@@ -145,14 +151,14 @@ def build_fill_gram(compiler: Compiler, kernel: Kernel, parts: Team) -> Any:
 
 def build_gram(compiler: Compiler, kernel: Kernel) -> Any:
     """One Gram matrix for each tree. The extra numbers are the steps."""
-    jit, inline, barrier = compiler
+    _, inline, barrier, _ = compiler
     team, count_word = kernel.block.team, STOPS + 2 * kernel.outputs
     parts = build_team(compiler, kernel, _nothing)
-    fill_gram = build_fill_gram(compiler, kernel, parts)
+    fill_gram = build_fill_gram(compiler, kernel)
     advance = build_interpreter(compiler, kernel).advance
     as_float64 = inline(lambda m, pointer: m.cast(pointer, np.float64))
 
-    @jit
+    @compiler.merge
     def body(index: int, worker: int, tree: Any, memory: Any, extra: Any, result: Any) -> None:
         _, _, _, _, _, sizes, _, count = tree
         _, _, steps, _, _, gram, _ = memory

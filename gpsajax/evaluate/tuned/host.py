@@ -76,12 +76,14 @@ class Kernel(NamedTuple):
 class Compiler(NamedTuple):
     """`jit` compiles control flow. `inline` traces `function(m, *arguments)` into its caller.
 
+    `merge` is `jit` for a function with one caller, which is then compiled only as part of that.
     In compiled code, `barrier()` waits for the whole block, and makes its writes visible.
     """
 
     jit: Callable[[Any], Any]
     inline: Callable[[Any], Any]
     barrier: Callable[[], None]
+    merge: Callable[[Any], Any]
 
 
 class Host(Protocol):

@@ -48,7 +48,7 @@ def build_interpreter(
     compiler: Compiler, kernel: Kernel, result: Literal["losses", "outputs", "residuals"] = "losses"
 ) -> Interpreter:
     """Specialise the interpreter to sum losses, or to record outputs or weighted residuals."""
-    jit, inline, _ = compiler
+    jit, inline, _, _ = compiler
     chains, windows, group, outputs = kernel.chains, kernel.windows, kernel.group, kernel.outputs
     lanes, whitened = chains * windows, outputs * kernel.whitens
     cell_step, gain_step = lanes * kernel.block.weave, chains * kernel.block.weave

@@ -60,7 +60,7 @@ def _build(compiler: Compiler, kernel: Kernel, *, records: bool) -> Any:
         compiler, kernel, "outputs" if records else "losses"
     )
 
-    @compiler.jit
+    @compiler.merge
     def work(
         item: int, worker: int, near: Any, far: Any, result: Any, code: Any, jobs: Any,
         factors: Any, gains: Any, data: Any, settings: Any, sizes: Any,

@@ -94,7 +94,7 @@ class Team(NamedTuple):
 
 def build_team(compiler: Compiler, kernel: Kernel, algebra: Callable[[int], int]) -> Team:
     """`algebra(columns)` counts the float64 numbers that a kernel needs for itself."""
-    jit, inline, barrier = compiler
+    jit, inline, barrier, _ = compiler
     chains, lanes, outputs = kernel.chains, kernel.chains * kernel.windows, kernel.outputs
     team, weave, near_size = kernel.block.team, kernel.block.weave, kernel.block.near
     count_word, width = STOPS + 2 * outputs, chains * weave
@@ -150,7 +150,7 @@ def build_team(compiler: Compiler, kernel: Kernel, algebra: Callable[[int], int]
         kernel's own numbers. The extra numbers lie at the even places of `extra`.
         """
 
-        @jit
+        @compiler.merge
         def work(
             item: int, worker: int, near: Any, far: Any, result: Any, code: Any, jobs: Any,
             factors: Any, gains: Any, data: Any, settings: Any, sizes: Any,
