@@ -21,7 +21,7 @@ from benchmarks.commands import search
 from gpsajax.model.model import Model
 from gpsajax.signals.recordings import Recording
 from gpsajax.tables.files import read_table
-from gpsajax.trees.kinship import free_flags
+from gpsajax.trees.free_parameters import free_flags
 
 _TASKS = {"y": ("identify", "rmse"), "target": ("regress", "r2"), "symbol": ("equalise", "ber")}
 _TASKS |= {"label": ("classify", "accuracy"), "q_out": ("identify", "nmse_db")}

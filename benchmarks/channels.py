@@ -4,15 +4,16 @@ import argparse
 
 import numpy as np
 
+from gpsajax.linear.equalisers import LinearEqualisers
 from gpsajax.model.model import Model
 from gpsajax.search.budget import Budget
-from gpsajax.search.equalisation import equalisation_problem
-from gpsajax.search.options import SearchOptions
 from gpsajax.search.supervisor import search
 from gpsajax.signals.alphabets import pam_levels
 from gpsajax.signals.channels import CHANNELS
-from gpsajax.signals.linear_equalisers import LinearEqualisers
+from gpsajax.signals.dataset import Dataset
 from gpsajax.signals.recordings import Recording
+from gpsajax.tasks.equalise import Equalisation
+from gpsajax.tasks.options import SearchOptions
 
 _SNRS = {"jaeger-haas": (12, 22, 32), "proakis-b": (8, 12, 16), "proakis-c": (12, 16, 20)}
 _TRAINING, _FRESH = 100_000, 2_000_000
@@ -37,13 +38,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    options = SearchOptions(given.seconds, seed=given.seed)
+    options = SearchOptions(seconds=given.seconds, seed=given.seed)
     for name, snrs in _SNRS.items():
         for snr in snrs:
             channel, rng = CHANNELS[name], np.random.default_rng([given.seed, snr])
             training, fresh = (channel.transmit(count, snr, rng) for count in (_TRAINING, _FRESH))
             budget = Budget(options, given.seconds)
-            model = search(equalisation_problem([training], ["x"], ["y"], options), budget)
+            model = search(Equalisation.pose(Dataset(("x",), ("y",), [training]), options), budget)
             ours, rival = (
                 model.score(*fresh)["ser"],
                 best_feedback_error(training, fresh, channel.levels),

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpsajax.model.file import load
-from gpsajax.model.model import Model
+from gpsajax.model.model import Model, load
 
 PROGRAM = sys.executable, "-m", "gpsajax"
 

@@ -44,14 +44,14 @@ def plan(job: str, data: str, options: dict[str, Any]) -> dict[str, Any]:
     os.environ["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir={toolkit} --xla_gpu_autotune_level=0"
     import jax
 
-    from gpsajax.search import sites
+    from gpsajax.runtime import sites
     from gpsajax.search.budget import Budget
     from gpsajax.search.islands import Islands
 
-    problem = jobs.posed(job, data, **options)
+    task = jobs.posed(job, data, **options)
     site = sites.gpu_of(jax.devices("cpu"), _MULTIPROCESSORS, 0.75 * _MEMORY)
-    with _compiling_only() as (programs, kernels), Islands(problem, site) as islands:
-        budget = Budget(problem.options, np.inf)
+    with _compiling_only() as (programs, kernels), Islands(task, site) as islands:
+        budget = Budget(task.options, np.inf)
         islands.populate(budget)
         islands.advance(0.0, budget, 1)
         islands.migrate()
@@ -77,7 +77,7 @@ def _compiling_only() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     from jax.experimental import topologies
 
     from gpsajax.evaluate.tuned import cuda
-    from gpsajax.search.programs import Program
+    from gpsajax.runtime.compile_cache import CachedJit
 
     h100 = topologies.get_topology_desc(platform="cuda", target_config=_H100, topology="1x1x1")
     sharding = jax.sharding.SingleDeviceSharding(h100.devices[0])
@@ -101,7 +101,7 @@ def _compiling_only() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         return code
 
     with (
-        mock.patch.object(Program, "_load_or_compile", compile_program),
+        mock.patch.object(CachedJit, "_load_or_compile", compile_program),
         mock.patch.object(cuda, "compile_kernel", compile_kernel),
         mock.patch.object(cuda.HOST, "devices", lambda: {0: (9, 0)}),
         mock.patch("gpsajax.evaluate.backends.cuda_obstacle", lambda platform: None),

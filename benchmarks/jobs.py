@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.commands import search
 
 if TYPE_CHECKING:
-    from gpsajax.search.problem import Problem
+    from gpsajax.tasks.task import Task
 
 COMMANDS = {"nlc": "equalise", "silverbox": "identify", "emps": "identify", "chemical": "regress"}
 
@@ -58,12 +58,12 @@ class _PosedError(Exception):
     pass
 
 
-def posed(job: str, data: str, **options: Any) -> "Problem":
-    """The problem that the command itself poses, with these options."""
+def posed(job: str, data: str, **options: Any) -> "Task":
+    """The task that the command itself poses, with these options."""
     from gpsajax.cli.main import app
 
-    def stop(task: str, dataset: Any, problem: "Problem", *_: Any) -> None:
-        raise _PosedError(problem)
+    def stop(task: "Task", *_: Any) -> None:
+        raise _PosedError(task)
 
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     try:
@@ -78,13 +78,13 @@ def pace(
     job: str, data: str, backend: str, seconds: float, options: dict[str, Any]
 ) -> dict[str, Any]:
     """Of evolution alone, for so many seconds after its first generation."""
-    from gpsajax.search import sites
+    from gpsajax.runtime import sites
     from gpsajax.search.budget import Budget
     from gpsajax.search.islands import Islands
 
-    problem = posed(job, data, backend=backend, **options)
-    site, budget = sites.asked_site(problem), Budget(problem.options, np.inf)
-    with Islands(problem, site) as islands:
+    task = posed(job, data, backend=backend, **options)
+    site, budget = sites.asked_site(backend, sites.cpu_site(backend)), Budget(task.options, np.inf)
+    with Islands(task, site) as islands:
         islands.populate(budget)
         islands.advance(0.0, budget, 1)
         start_up, evaluations, started = budget.elapsed, islands.evaluations, time.monotonic()

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 
 from gpsajax.errors import GpsajaxError
+from gpsajax.linear.regression import CONSTANT, LinearRegression, lagged_terms, term_values
 from gpsajax.model.model import Model
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms, term_values
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Formula, Node, product_of
 from gpsajax.trees.infix_printer import to_infix
@@ -26,21 +26,21 @@ def arx(training: Recording, warmup: int) -> Model:
     formulas = []
     for order in orders:
         terms = [CONSTANT, *_lagged(inputs, order)]
-        formulas.append(LeastSquares(terms, [training], order).fit(range(len(terms))))
+        formulas.append(LinearRegression(terms, [training], order).fit(range(len(terms))))
     return _best((_model(formula, inputs) for formula in formulas), training, warmup)
 
 
 def linear(training: Recording) -> Model:
     """Least squares on all the columns of a table."""
     terms = [CONSTANT, *lagged_terms("x", training.inputs.shape[1], [0])]
-    return _model(LeastSquares(terms, [training], 0).fit(range(len(terms))), len(terms) - 1)
+    return _model(LinearRegression(terms, [training], 0).fit(range(len(terms))), len(terms) - 1)
 
 
 def sysidentpy(training: Recording, warmup: int, seconds: float) -> Model:
     """FROLS, with the degree, lags and number of terms that run best on the training data."""
     from sysidentpy.basis_function import Polynomial
     from sysidentpy.model_structure_selection import FROLS
-    from sysidentpy.parameter_estimation import LeastSquares as Estimator
+    from sysidentpy.parameter_estimation import LinearRegression as Estimator
 
     started, inputs, part = time.monotonic(), training.inputs.shape[1], training.rows(0, _MOST_ROWS)
     models = []
@@ -60,7 +60,7 @@ def sysidentpy(training: Recording, warmup: int, seconds: float) -> Model:
         with warnings.catch_warnings(action="ignore"):
             codes = frols.fit(X=part.inputs, y=part.targets).final_model
         # Its terms come in the order chosen, so each prefix is a smaller model of its own.
-        fit = LeastSquares([_term(code) for code in codes], [training], lags)
+        fit = LinearRegression([_term(code) for code in codes], [training], lags)
         sizes = {most, *(size for size in (3, 5, 8, 12, 18, 25, 35) if size < most)}
         models += [_model(fit.fit(range(size)), inputs) for size in sizes]
     return _best(models, training, warmup)

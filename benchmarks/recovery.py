@@ -8,13 +8,14 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.systems import SYSTEMS, WARMUP, Generated, generate
+from gpsajax.learn.refit import PLAIN, Refit
 from gpsajax.model.model import Model
 from gpsajax.search.budget import Budget
-from gpsajax.search.identification import identification_problem
-from gpsajax.search.options import SearchOptions
 from gpsajax.search.supervisor import search
-from gpsajax.search.trials import PLAIN, Trials
 from gpsajax.signals.cutting import to_windows
+from gpsajax.signals.dataset import Dataset
+from gpsajax.tasks.identify import Identification
+from gpsajax.tasks.options import SearchOptions
 from gpsajax.trees.vocabulary import Vocabulary
 
 _EXACT = 1e-6  # Of the output's standard deviation.
@@ -27,10 +28,10 @@ def is_true_structure(model: Model, system: Generated) -> bool:
         return False
     limit = _EXACT * system.test.targets.std()
     if not peers.error(model, system.test, WARMUP) < limit:
-        trials = Trials(Vocabulary.covering([model.formula], len(model.inputs)), _CAPACITY, "auto")
+        refit = Refit(Vocabulary.covering([model.formula], len(model.inputs)), _CAPACITY, "auto")
         with jax.enable_x64():
             windows = to_windows([system.clean], WARMUP, dtype=np.float64)
-            model = model.with_formula(trials.refitted([model.formula], windows, PLAIN)[0])
+            model = model.with_formula(refit.refitted([model.formula], windows, PLAIN)[0])
     return peers.error(model, system.test, WARMUP) < limit
 
 
@@ -40,11 +41,12 @@ def report(seconds: float, seeds: int, names: Sequence[str] | None) -> None:
     for is_noisy, name, seed in product(found, names or SYSTEMS, range(seeds)):
         system, options = (
             generate(name, is_noisy=is_noisy, seed=seed),
-            SearchOptions(seconds, seed=seed),
+            SearchOptions(seconds=seconds, seed=seed),
         )
         budget = Budget(options, seconds)
         model = search(
-            identification_problem([system.training], system.truth.inputs, ["y"], options), budget
+            Identification.pose(Dataset(system.truth.inputs, ("y",), [system.training]), options),
+            budget,
         )
         found[is_noisy].append(is_true_structure(model, system))
         ours, arx = (

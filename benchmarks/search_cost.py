@@ -74,18 +74,19 @@ def migrate(data: str, address: str, process: int) -> None:
     """One of the two processes of `migration`."""
     import numpy as np
 
-    from gpsajax.search import hosts, sites
+    from gpsajax.runtime import hosts, sites
     from gpsajax.search.budget import Budget
-    from gpsajax.search.identification import identification_problem
     from gpsajax.search.islands import Islands
-    from gpsajax.search.options import SearchOptions
+    from gpsajax.signals.dataset import Dataset
     from gpsajax.signals.recordings import Recording
+    from gpsajax.tasks.identify import Identification
+    from gpsajax.tasks.options import SearchOptions
 
     hosts.join(address, 2, process)
     table, options = np.loadtxt(data, delimiter=",", skiprows=1), SearchOptions(seed=0)
     recording = Recording(table[:, :-1], table[:, -1:])
-    problem = identification_problem([recording], ["u", "v"], ["y"], options)
-    with Islands(problem, sites.cpu_site(problem)) as islands:
+    task = Identification.pose(Dataset(("u", "v"), ("y",), [recording]), options)
+    with Islands(task, sites.cpu_site()) as islands:
         islands.populate(Budget(options, np.inf))
         figures: dict[str, float] = {"bytes": islands.migrate()}
         calls: dict[str, Any] = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.commands import PROGRAM, search, write_plant
-from gpsajax.model.file import load
+from gpsajax.model.model import load
 
 
 def kills(folder: Path, count: int) -> None:

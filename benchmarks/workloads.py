@@ -12,13 +12,15 @@ from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.windows import Windows, make_windows
 from gpsajax.model.simulation import simulate
-from gpsajax.search import sites
+from gpsajax.runtime import sites
 from gpsajax.search.budget import Budget
-from gpsajax.search.identification import identification_problem
 from gpsajax.search.islands import Islands
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.table_problems import regression_problem
+from gpsajax.signals.dataset import Dataset
 from gpsajax.signals.recordings import Recording
+from gpsajax.tasks.identify import Identification
+from gpsajax.tasks.options import SearchOptions
+from gpsajax.tasks.regress import Regression
+from gpsajax.tasks.task import Task
 from gpsajax.trees.formula import Formula, Node
 from gpsajax.trees.tensors import pack, take, unpack
 from gpsajax.trees.vocabulary import Vocabulary
@@ -119,28 +121,29 @@ def _searched(
 ) -> tuple[list[Formula], Vocabulary, Recording]:
     """The populations of a default search in its course, with its scaled data."""
     options = SearchOptions(seed=0, islands=1)
+    task: Task
     if shape.has_feedback:
         data = generate("Duffing", is_noisy=True, seed=0).training
-        problem = identification_problem([data], ["u"], ["y"], options)
+        task = Identification.pose(Dataset(("u",), ("y",), [data]), options)
     else:
         x = rng.uniform(1, 3, (shape.samples, INPUTS))
         y = np.sin(x[:, :1] * x[:, 1:2]) * x[:, 2:3] + np.sqrt(x[:, 3:4]) / (x[:, 4:5] + x[:, 5:])
-        problem = regression_problem([Recording(x, y)], list("abcdef"), ["y"], options)
-    with Islands(problem, sites.cpu_site(problem)) as islands:
+        task = Regression.pose(Dataset(tuple("abcdef"), ("y",), [Recording(x, y)]), options)
+    with Islands(task, sites.cpu_site()) as islands:
         budget = Budget(options, np.inf)
         islands.populate(budget)
         for generation in range(_SEARCHED_GENERATIONS):
             islands.advance(generation / _SEARCHED_GENERATIONS, budget)
         populations = islands.states().population.trees
-    inputs = problem.training[0].inputs.shape[1]
+    inputs = task.training[0].inputs.shape[1]
     formulas = [
         tuple(node._replace(column=node.column % inputs) for node in formula)
-        for niche in range(len(problem.niches))
+        for niche in range(len(task.niches))
         for formula in unpack(take(populations, (0, niche)))
     ]
     formulas = [formulas[k] for k in rng.permutation(len(formulas))]
     return (
         formulas,
         Vocabulary.covering(formulas, inputs),
-        problem.training[0].rows(0, shape.samples),
+        task.training[0].rows(0, shape.samples),
     )

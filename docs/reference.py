@@ -16,6 +16,7 @@ _SECTIONS = {
     "evaluate": "Evaluating",
     "learn": "Learning",
     "evolve": "Evolving",
+    "runtime": "Devices",
     "settings": "Settings of your own",
     "errors": "Errors",
 }

@@ -10,7 +10,7 @@ import numpy as np
 import gpsajax as gp
 from experiments.boolean_tasks import Task
 from gpsajax.evolve.variation import reproduction
-from gpsajax.signals.least_squares import term_values
+from gpsajax.linear.regression import term_values
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Formula, inline_constants
 

@@ -14,9 +14,9 @@ _LEARNING, _NOT_LEARNING = ("darwinian", "lamarckian"), ("rgnl", "ngnl")
 _WITH_GAINS = (*_LEARNING, "rgnl")
 _UP, _DOWN, _TIE = Effect.is_above, Effect.is_below, Effect.is_absent
 
-Judge = Callable[[Effect], str]
+ModelSelection = Callable[[Effect], str]
 Pairs = Iterable[Sequence[str]]
-Part = tuple[str, Effect, Judge]
+Part = tuple[str, Effect, ModelSelection]
 
 
 def report(
@@ -43,14 +43,14 @@ def _claims(
     studies = "LC1", "NLC", change
 
     def versus(
-        what: str, of: Callable[[str], np.ndarray], pairs: Pairs, judge: Judge
+        what: str, of: Callable[[str], np.ndarray], pairs: Pairs, judge: ModelSelection
     ) -> list[Part]:
         return [
             (f"A({SCHEMES[p]}, {SCHEMES[q]}), {what}", superiority(of(p), of(q)), judge)
             for p, q in pairs
         ]
 
-    def in_test(study: str, pairs: Pairs, judge: Judge) -> list[Part]:
+    def in_test(study: str, pairs: Pairs, judge: ModelSelection) -> list[Part]:
         return versus("test fitness", lambda s: outcomes[study, s].test_fitness, pairs, judge)
 
     def d(study: str, schemes: tuple[str, ...]) -> np.ndarray:

@@ -6,7 +6,7 @@ the package is quick and starts no JAX.
 
 import lazy_loader
 
-from gpsajax import jax_settings
+from gpsajax.runtime import jax_settings
 
 __version__ = "0.1.0"
 

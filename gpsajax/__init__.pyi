@@ -20,7 +20,6 @@ from .evaluate.normal_equations import normal_equations as normal_equations
 from .evaluate.windows import Windows as Windows
 from .evaluate.windows import make_windows as make_windows
 from .evolve.counts import Count as Count
-from .evolve.devices import spread as spread
 from .evolve.evolution import Evolution as Evolution
 from .evolve.evolution import Population as Population
 from .evolve.evolution import State as State
@@ -46,8 +45,9 @@ from .learn.learners import Learned as Learned
 from .learn.learners import Lesson as Lesson
 from .learn.learners import NoLearning as NoLearning
 from .learn.least_squares import LeastSquares as LeastSquares
-from .model.file import load as load
 from .model.model import Model as Model
+from .model.model import load as load
+from .runtime.sharding import spread as spread
 from .settings import pytree as pytree
 from .settings import static as static
 from .signals.channels import CHANNELS as CHANNELS

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from gpsajax.evaluate import backends
-from gpsajax.jax_settings import has_nvidia_driver
+from gpsajax.runtime.jax_settings import has_nvidia_driver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -25,7 +25,7 @@ def joined(flags: "SearchFlags") -> "SearchFlags":
     if not flags.distributed and given == (None, None, None):
         return flags
     _check(flags)
-    from gpsajax.search import hosts
+    from gpsajax.runtime import hosts
 
     hosts.join(*given)
     has_joined = True

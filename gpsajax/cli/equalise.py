@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from gpsajax.cli.search_flags import Feedback, SearchFlags, with_search_flags
+from gpsajax.cli.search_flags import SearchFlags, with_search_flags
 from gpsajax.errors import OptionError
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _TRAINING_SYMBOLS = 100_000
 _FRESH_SYMBOLS = 200_000
 
 
-@with_search_flags
+@with_search_flags("max_delay", "feedback")
 def equalise(
     flags: SearchFlags,
     files: Annotated[
@@ -41,44 +41,41 @@ def equalise(
     symbols: Annotated[
         int | None, Option(metavar="N", min=20, max=10**7, help="Training symbols to simulate.")
     ] = None,
-    max_delay: Annotated[
-        int | None, Option(metavar="N", help="The longest decision delay.")
-    ] = None,
-    feedback: Feedback = True,
 ) -> None:
     """Find an equaliser for a simulated channel or a recorded link. The default budget is 30 s."""
     import numpy as np
 
     from gpsajax.cli import cluster, comparisons, reading, reports, searching
     from gpsajax.model.records import Link
-    from gpsajax.search import equalisation, fitting
+    from gpsajax.search import fitting
     from gpsajax.signals.dataset import Dataset
+    from gpsajax.tasks.equalise import Equalisation, hold_out
 
     flags = cluster.joined(flags)
-    searching.check_destinations(flags, files or ())
-    options, link = flags.options(max_delay=max_delay, feedback=feedback), None
+    options, link = searching.checked_options(flags, files or ()), None
     if files:
         if any(value is not None for value in (channel, taps, polynomial, levels, snr, symbols)):
             raise OptionError("Give recordings or the options of a simulated channel, not both.")
         tables = reading.read_tables([*files, flags.validate])
-        data = reading.dataset_of("equalise", tables, flags, options.earlier)
-        training, checks = equalisation.hold_out(data.recordings)
+        data = reading.dataset_of(Equalisation.data_kind, tables, flags, options.earlier)
+        training, checks = hold_out(data.recordings)
         data, source = dataclasses.replace(data, recordings=training), "held-out"
     else:
         if flags.target or flags.input or flags.validate or flags.weight:
             raise OptionError("Columns and --validate need a recording. Name its file.")
         made, rng = _channel(channel, taps, polynomial, levels), np.random.default_rng(options.seed)
         snr = 30.0 if snr is None else snr
-        data = Dataset(("x",), ("y",), [made.transmit(symbols or _TRAINING_SYMBOLS, snr, rng)], [])
+        data = Dataset(("x",), ("y",), [made.transmit(symbols or _TRAINING_SYMBOLS, snr, rng)])
         checks, source = [made.transmit(_FRESH_SYMBOLS, snr, rng)], "fresh"
         link = Link(made, snr if snr < np.inf else None)
 
-    problem = fitting.pose("equalise", data, options)
+    fitting.require_same_columns(options.earlier, Equalisation.kind, data)
+    task = Equalisation.pose(data, options)
     checks = [check.rows(0, _FRESH_SYMBOLS) for check in checks]
     # The rivals now, so that the budget covers them.
-    rival_rows = comparisons.error_rate_rows(problem.rivals, checks)
+    rival_rows = comparisons.error_rate_rows(task.rivals, checks)
     model = searching.search_and_save(
-        "equalise", data, problem, flags, lambda model: dataclasses.replace(model, link=link)
+        task, data, flags, lambda model: dataclasses.replace(model, link=link)
     )
     reports.print_front(model)
     reports.print_formula(model)

@@ -1,24 +1,20 @@
 """`gpsajax identify`, `regress`, `classify` and `tune`."""
 
+import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from gpsajax.cli.search_flags import Feedback, SearchFlags, with_search_flags
+from gpsajax.cli.search_flags import SearchFlags, with_search_flags
 from gpsajax.errors import OptionError
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Task
+from gpsajax.tasks import task_named
+from gpsajax.tasks.options import flag_of
 
 Recordings = Annotated[
     list[Path], Argument(help="Tables, each one recording; - is standard input.")
 ]
 Tables = Annotated[list[Path], Argument(help="Tables with the same columns; - is standard input.")]
-Horizon = Annotated[
-    int | None,
-    Option(metavar="K", help="Fit runs of K steps. Default: the free run; 5 with no input."),
-]
 SampleTime = Annotated[
     float | None, Option(metavar="T", help="For the model file. Default: the time column's step.")
 ]
@@ -29,36 +25,29 @@ _ONLY_FOR_SEARCHES = (
 )  # fmt: skip
 
 
-@with_search_flags
-def identify(
-    flags: SearchFlags,
-    files: Recordings,
-    feedback: Feedback = True,
-    horizon: Horizon = None,
-    sample_time: SampleTime = None,
-) -> None:
+@with_search_flags("feedback", "horizon")
+def identify(flags: SearchFlags, files: Recordings, sample_time: SampleTime = None) -> None:
     """Find a dynamic model of measured signals. The default budget is 60 s."""
-    _fit("identify", flags, files, sample_time, feedback=feedback, horizon=horizon)
+    _fit("identify", flags, files, sample_time)
 
 
-@with_search_flags
+@with_search_flags()
 def regress(flags: SearchFlags, files: Tables) -> None:
     """Find a formula for a table with no time. The default budget is 60 s."""
     _fit("regress", flags, files)
 
 
-@with_search_flags
+@with_search_flags()
 def classify(flags: SearchFlags, files: Tables) -> None:
     """Find formulas that tell a table's classes apart. The default budget is 60 s."""
     _fit("classify", flags, files)
 
 
-@with_search_flags
+@with_search_flags("horizon")
 def tune(
     flags: SearchFlags,
     model: Annotated[str, Argument(metavar="MODEL", help="A formula, or a model file.")],
     files: Recordings,
-    horizon: Horizon = None,
     sample_time: SampleTime = None,
 ) -> None:
     """Fit the gains of a formula, and leave its structure as it is."""
@@ -66,43 +55,40 @@ def tune(
     from gpsajax.search import fitting, tuning
 
     for name in _ONLY_FOR_SEARCHES:
-        if getattr(flags, name) is not getattr(SearchFlags, name):
-            raise OptionError(f"`tune` does not search, so it takes no --{name.replace('_', '-')}.")
-    searching.check_destinations(flags, files)
-    options = flags.options(horizon=horizon, default_seed=0)
+        if (vars(flags) | flags.options).get(name) is not getattr(SearchFlags, name, None):
+            raise OptionError(f"`tune` does not search, so it takes no {flag_of(name)}.")
+    flags.options.setdefault("seed", 0)
+    options = searching.checked_options(flags, files)
     tables = reading.read_tables([*files, flags.validate])
     given = reading.model_from(model, tables[0], flags.target)
     if not reading.is_model_file(model):
-        flags = flags.with_columns_of(given)
-    data = reading.dataset_of(given.task, tables, flags, given, sample_time)
+        flags = dataclasses.replace(flags, input=list(given.inputs), target=list(given.outputs))
+    task = task_named(given.task)
+    data = reading.dataset_of(task.data_kind, tables, flags, given, sample_time)
     fitting.require_same_columns(given, given.task, data)
     found = tuning.tuned(
         given, data, searching.interruptible_budget(options, tuning.DEFAULT_SECONDS)
     )
     searching.save(found, flags)
     reports.print_formula(found)
-    horizon = tuning.horizon_of(given, options)
+    horizon = task.tuning_horizon(given, options)
     reports.print_scores({"as given": given, "tuned": found}, data, horizon)
     reports.print_provenance(found)
 
 
 def _fit(
-    task: "Task",
-    flags: SearchFlags,
-    files: list[Path],
-    sample_time: float | None = None,
-    **own: Any,
+    name: str, flags: SearchFlags, files: list[Path], sample_time: float | None = None
 ) -> None:
     from gpsajax.cli import cluster, reading, reports, searching
     from gpsajax.search import fitting
 
-    flags = cluster.joined(flags)
-    searching.check_destinations(flags, files)
-    options = flags.options(**own)
+    flags, task = cluster.joined(flags), task_named(name)
+    options = searching.checked_options(flags, files)
     tables = reading.read_tables([*files, flags.validate])
-    data = reading.dataset_of(task, tables, flags, options.earlier, sample_time)
+    data = reading.dataset_of(task.data_kind, tables, flags, options.earlier, sample_time)
     del tables
-    model = searching.search_and_save(task, data, fitting.pose(task, data, options), flags)
+    fitting.require_same_columns(options.earlier, task.kind, data)
+    model = searching.search_and_save(task.pose(data, options), data, flags)
     reports.print_front(model)
     reports.print_formula(model)
     reports.print_beside_baseline(model)

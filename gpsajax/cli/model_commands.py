@@ -113,7 +113,7 @@ def show(
 ) -> None:
     """Print a model's formula in full precision, and its front of size against error."""
     from gpsajax.cli import reports
-    from gpsajax.model.file import load
+    from gpsajax.model.model import load
     from gpsajax.trees.paper_notation import to_paper
 
     loaded = _picked(load(model), nodes)
@@ -137,7 +137,7 @@ def export(
     """Write a model as code, as algebra, or as a graph."""
     from gpsajax.cli import destinations
     from gpsajax.model.exports import is_plain_name
-    from gpsajax.model.file import load
+    from gpsajax.model.model import load
 
     if name is None:
         # MATLAB finds a function by the name of its file.
@@ -170,7 +170,7 @@ def plot(
     import matplotlib
 
     from gpsajax.cli import destinations, reading
-    from gpsajax.model.file import load
+    from gpsajax.model.model import load
 
     matplotlib.use("agg")
     from matplotlib import pyplot

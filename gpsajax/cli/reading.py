@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpsajax.cli.search_flags import SearchFlags
-from gpsajax.model.file import load
-from gpsajax.model.model import Model, Task
+from gpsajax.model.model import Model, load
 from gpsajax.model.typed import assigned_names, typed_model
 from gpsajax.signals.categories import categories
 from gpsajax.signals.columns import Columns
-from gpsajax.signals.dataset import Dataset, make_dataset
+from gpsajax.signals.dataset import DataKind, Dataset, make_dataset
 from gpsajax.tables import clocks
 from gpsajax.tables.files import read_table
 from gpsajax.tables.selection import Selection, parts_of, select
@@ -36,18 +35,18 @@ def print_notes(table: Table) -> None:
 
 
 def dataset_of(
-    task: Task,
+    kind: DataKind,
     tables: Sequence[Table],
     flags: SearchFlags,
     like: Model | None = None,
     sample_time: float | None = None,
 ) -> Dataset:
     """The last table is the validation data, if the flags name any. `like` gives the columns."""
-    has_time = task in ("identify", "equalise")
+    has_time = kind.has_time
     inputs, targets = flags.input, flags.target
     if like:
         inputs, targets = inputs or like.inputs, targets or like.outputs  # type: ignore[assignment]
-    selection = select(tables[0], task, inputs, targets, flags.weight)
+    selection = select(tables[0], kind, inputs, targets, flags.weight)
     groups = {"Target": selection.targets, "Inputs": selection.inputs}
     groups |= {"Categories": [name for name in selection.texts if name in selection.inputs]}
     groups |= {
@@ -70,7 +69,7 @@ def dataset_of(
         print_notes(table)
     validation = parts.pop() if flags.validate else []
     training = [part for each in parts for part in each]
-    return make_dataset(task, training, validation, sample_time=sample_time, like=like)
+    return make_dataset(kind, training, validation, sample_time=sample_time, like=like)
 
 
 def checked_sample_time(table: Table, unused: list[str]) -> float | None:

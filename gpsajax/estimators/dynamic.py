@@ -1,6 +1,5 @@
 """The estimators for signals in time. Each takes one recording, or a list of them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -11,17 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpsajax.errors import DataError, OptionError
 from gpsajax.estimators.arrays import parts_of, recordings_in, shaped_like
-from gpsajax.estimators.base import Searcher, pair_in, settings
+from gpsajax.estimators.base import Searcher, pair_in
 from gpsajax.model.stream import Stream
 from gpsajax.signals.columns import as_numbers, is_several, names_of
+from gpsajax.tasks.equalise import Equalisation
+from gpsajax.tasks.identify import Identification
+from gpsajax.tasks.options import DelayOption, HorizonOption, LagOptions, LossOptions, settings
 from gpsajax.trees.formula import MAX_LAG
 
 
 @dataclass(**settings)
-class _Dynamic(Searcher):
-    lags: int | None = None
-    feedback: bool = True
-
+class _Dynamic(LagOptions, Searcher):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -47,7 +46,9 @@ class _Dynamic(Searcher):
         )
         return self
 
-    def _fit(self, X: Any, y: Any, weights: Any, validation: Any, **own: Any) -> None:
+    def _fit(
+        self, X: Any, y: Any, weights: Any, validation: Any, step: float | None = None
+    ) -> None:
         if y is None:
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None. "
@@ -58,7 +59,7 @@ class _Dynamic(Searcher):
         if validation is not None:
             x, targets, shares = pair_in(validation)
             checks = parts_of(x, targets, shares, "u", parts[0])
-        self._search(parts, checks, lags=self.lags, feedback=self.feedback, **own)
+        self._search(parts, checks, step)
         targets, inputs = recordings_in(y, X)[0]
         self._example, self._stream = np.asarray(targets)[:0].copy(), None
         self._has_names = inputs is not None and bool(names_of(inputs)), bool(names_of(targets))
@@ -97,7 +98,7 @@ def _as_fitted(values: Any, *, has_names: bool) -> Any:
 
 
 @dataclass(**settings)
-class SystemIdentifier(MultiOutputMixin, RegressorMixin, _Dynamic):
+class SystemIdentifier(MultiOutputMixin, RegressorMixin, HorizonOption, LossOptions, _Dynamic):
     """Finds a dynamic model from inputs and outputs, real or complex.
 
     With a `horizon`, it fits runs of so many steps and not the whole free run. `loss` is
@@ -105,19 +106,13 @@ class SystemIdentifier(MultiOutputMixin, RegressorMixin, _Dynamic):
     `model_` is the `Model`.
     """
 
-    horizon: int | None = None
-    loss: str | Callable[[Any, Any], Any] = "squared"
-    huber_delta: float | None = None
     sample_time: float | None = None
 
-    _task = "identify"
+    _task = Identification
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
         """`X` is None for a series with no input. `validation` is a tuple (X, y)."""
-        self._fit(
-            X, y, sample_weight, validation, sample_time=self.sample_time, horizon=self.horizon,
-            loss=self.loss, huber_delta=self.huber_delta,
-        )  # fmt: skip
+        self._fit(X, y, sample_weight, validation, self.sample_time)
         return self
 
     def predict(
@@ -177,20 +172,18 @@ class SystemIdentifier(MultiOutputMixin, RegressorMixin, _Dynamic):
 
 
 @dataclass(**settings)
-class Equaliser(_Dynamic):
+class Equaliser(DelayOption, _Dynamic):
     """Finds an equaliser from what was received and the symbols that were sent.
 
     PAM symbols are one column, and QAM symbols complex or two columns. After `fit`, `model_` is
     the `Model`, and `delay_` its decision delay.
     """
 
-    max_delay: int | None = None
-
-    _task = "equalise"
+    _task = Equalisation
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
         """`validation`, a tuple (X, y), chooses among the front and never fits gains."""
-        self._fit(X, y, sample_weight, validation, max_delay=self.max_delay)
+        self._fit(X, y, sample_weight, validation)
         self.delay_ = self.model_.delay
         return self
 

@@ -1,6 +1,5 @@
 """The estimators for tables with no time."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,14 +9,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from gpsajax.estimators.arrays import recordings_in, shaped_like
-from gpsajax.estimators.base import Searcher, pair_in, settings
+from gpsajax.estimators.base import Searcher, pair_in
 from gpsajax.signals.columns import Columns, columns_of, holds_text, names_of
 from gpsajax.signals.dataset import Part, class_places
+from gpsajax.tasks.classify import Classification
+from gpsajax.tasks.options import LossOptions, settings
+from gpsajax.tasks.regress import Regression
 
 
 @dataclass(**settings)
 class _Tabular(Searcher):
-    def _fit(self, X: Any, y: Any, weights: Any, validation: Any, **own: Any) -> None:
+    def _fit(self, X: Any, y: Any, weights: Any, validation: Any) -> None:
         is_first = self._earlier is None
         parts: list[Part] = []
         for x, targets, shares in recordings_in(X, y, weights, has_time=False):
@@ -30,7 +32,7 @@ class _Tabular(Searcher):
             checks = [
                 Part(self._columns(x), dict(zip(parts[0].targets, columns, strict=True)), shares)
             ]
-        self._search(parts, checks, **own)
+        self._search(parts, checks)
 
     def _columns(self, X: Any, y: Any = "no_validation", *, reset: bool = False) -> Columns:
         """Checked as scikit-learn does, but text is allowed, and named columns in any order."""
@@ -64,21 +66,18 @@ class _Tabular(Searcher):
 
 
 @dataclass(**settings)
-class SymbolicRegressor(MultiOutputMixin, RegressorMixin, _Tabular):
+class SymbolicRegressor(MultiOutputMixin, RegressorMixin, LossOptions, _Tabular):
     """Finds a formula for one target or several. Text columns are categories.
 
     `loss` is "squared", "absolute", "huber", or a JAX function of a prediction and a target.
     After `fit`, `model_` is the `Model`.
     """
 
-    loss: str | Callable[[Any, Any], Any] = "squared"
-    huber_delta: float | None = None
-
-    _task = "regress"
+    _task = Regression
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
         """`validation`, a tuple (X, y), chooses among the front and never fits gains."""
-        self._fit(X, y, sample_weight, validation, loss=self.loss, huber_delta=self.huber_delta)
+        self._fit(X, y, sample_weight, validation)
         self._example = np.asarray(recordings_in(X, y, has_time=False)[0][1])[:0].astype(float)
         return self
 
@@ -102,7 +101,7 @@ class SymbolicClassifier(ClassifierMixin, _Tabular):
     as an amount. After `fit`, `model_` is the `Model`.
     """
 
-    _task = "classify"
+    _task = Classification
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Any = None) -> Self:
         """`validation`, a tuple (X, y), chooses among the front and never fits gains."""

@@ -7,8 +7,9 @@ from gpsajax.model.model import Model
 from gpsajax.model.typed import typed_model
 from gpsajax.search import tuning
 from gpsajax.search.budget import Budget
-from gpsajax.search.options import SearchOptions
 from gpsajax.signals.dataset import make_dataset
+from gpsajax.tasks import task_named
+from gpsajax.tasks.options import SearchOptions
 
 
 def tune(
@@ -29,12 +30,12 @@ def tune(
     In a text, inputs with no names are u, or u0, u1 and so on, and targets likewise y.
     """
     options = SearchOptions(
-        max_seconds, seed=random_state, loss=loss, huber_delta=huber_delta, horizon=horizon,
-        backend=backend,
+        seconds=max_seconds, seed=random_state, loss=loss, huber_delta=huber_delta,
+        horizon=horizon, backend=backend,
     )  # fmt: skip
     if isinstance(model, str):
         first = parts_of(inputs, targets, None, "u")[0]
         model = typed_model(model, list(first.inputs), list(first.targets), keeps_unused=True)
     parts = parts_of(inputs, targets, sample_weight, "u" if model.has_time else "x", model)
-    data = make_dataset(model.task, parts, like=model)
+    data = make_dataset(task_named(model.task).data_kind, parts, like=model)
     return tuning.tuned(model, data, Budget(options, tuning.DEFAULT_SECONDS))

@@ -16,7 +16,7 @@ from gpsajax.evolve.counts import Count
 from gpsajax.evolve.front import Front
 from gpsajax.evolve.grafts import Context
 from gpsajax.evolve.growth import Ramped, grow
-from gpsajax.evolve.light_keys import lighten
+from gpsajax.evolve.prng import fast_key
 from gpsajax.evolve.sampling import Palette
 from gpsajax.evolve.schemes import scheme_named
 from gpsajax.evolve.selection import Generational, Replacement, Selection, Tournament
@@ -120,7 +120,7 @@ class Evolution:
         have, unless the scheme has no gains. Rows that are all padding are passed over.
         `constants` replaces the table of the leaves cN.
         """
-        grow_key, gain_key, constant_key, learn_key = jax.random.split(lighten(key), 4)
+        grow_key, gain_key, constant_key, learn_key = jax.random.split(fast_key(key), 4)
         dtype, scheme = windows.targets.dtype, scheme_named(self.scheme)
 
         def grow_one(key: Array) -> Trees:
@@ -154,7 +154,7 @@ class Evolution:
         self, key: Array, state: State, windows: Windows, is_active: ArrayLike = True
     ) -> tuple[State, Info]:
         """One generation. A run that is not active stays as it is, and evaluates nothing."""
-        parent_key, vary_key, gain_key, learn_key = jax.random.split(lighten(key), 4)
+        parent_key, vary_key, gain_key, learn_key = jax.random.split(fast_key(key), 4)
         staying, born = self.replacement.counts(self.population)
         couples = self._parents(parent_key, state, born)
         context = Context(
@@ -187,7 +187,7 @@ class Evolution:
     def relearn(self, key: Array, state: State, windows: Windows) -> State:
         """The data has changed: everyone is evaluated and learns again, and the front restarts."""
         return self._taught_anew(
-            lighten(key), state.population.trees, state.constants, windows, *state[-2:]
+            fast_key(key), state.population.trees, state.constants, windows, *state[-2:]
         )
 
     @jax.jit

@@ -6,7 +6,7 @@ from jax import Array
 
 from gpsajax.evolve import sampling
 from gpsajax.evolve.grafts import Context, Graft, widen, wrapped
-from gpsajax.trees.kinship import parents
+from gpsajax.trees.free_parameters import parents
 from gpsajax.trees.primitives import OPCODES
 from gpsajax.trees.tensors import COLUMN_STEP, Trees, choose
 

@@ -12,12 +12,12 @@ from gpsajax.evaluate.elimination import eliminate, scaled_gains
 from gpsajax.evaluate.elimination_rules import RIDGE, added_by_losing
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evolve import sampling
+from gpsajax.evolve.candidate_terms import HOLE, random_frame
 from gpsajax.evolve.gentle_mutations import lifted, random_cut
 from gpsajax.evolve.grafts import Context, Graft, wrapped
-from gpsajax.evolve.neutral_frames import HOLE, random_frame
 from gpsajax.learn.least_squares import free_gains
 from gpsajax.trees.formula import MAX_NODES
-from gpsajax.trees.kinship import has_scaling, parents
+from gpsajax.trees.free_parameters import has_scaling, parents
 from gpsajax.trees.primitives import OPCODES
 from gpsajax.trees.tensors import Trees, choose, take
 

@@ -16,7 +16,7 @@ from gpsajax.learn.learners import Learned, Lesson
 from gpsajax.learn.least_squares_kernel import fit_in_kernel
 from gpsajax.learn.least_squares_rules import DAMPINGS, SHIFT, goes_on, resistance
 from gpsajax.settings import pytree
-from gpsajax.trees.kinship import is_free, positions
+from gpsajax.trees.free_parameters import is_free, positions
 from gpsajax.trees.tensors import Trees, choose, require_precision
 
 

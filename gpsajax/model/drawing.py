@@ -1,13 +1,11 @@
 """A formula's trees as labelled vertices, for dot and for the plot."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from gpsajax.model.description import Description
 from gpsajax.trees.formula import subtree_sizes
 from gpsajax.trees.infix_printer import CALL_NAMES
 from gpsajax.trees.primitives import PRIMITIVES
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 
 class Vertex(NamedTuple):
@@ -19,7 +17,7 @@ class Vertex(NamedTuple):
     is_leaf: bool = False
 
 
-def vertices(model: "Model") -> list[Vertex]:
+def vertices(model: Description) -> list[Vertex]:
     """In prefix order. A filter's coefficients are part of its label."""
     found: list[Vertex] = []
     open_vertices: list[tuple[int, int]] = []  # Each with the place at which its subtree ends.

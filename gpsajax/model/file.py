@@ -9,7 +9,7 @@ import msgspec
 
 from gpsajax.atomic_file import write_atomically
 from gpsajax.errors import GpsajaxError, ModelFileError
-from gpsajax.model.model import Model
+from gpsajax.model.description import Description
 
 FORMAT = "gpsajax-model"
 VERSION = 1
@@ -23,17 +23,17 @@ class _Header(msgspec.Struct):
 
 
 class _File(_Header, kw_only=True):
-    model: Model
+    model: Description
 
 
-def to_bytes(model: Model) -> bytes:
+def to_bytes(model: Description) -> bytes:
     """The file's content."""
     checksum = _checksum(msgspec.json.decode(msgspec.json.encode(model, enc_hook=_as_number)))
     content = _File(FORMAT, VERSION, checksum, model=model)
     return msgspec.json.encode(content, enc_hook=_as_number) + b"\n"
 
 
-def from_bytes(content: bytes, source: object) -> Model:
+def decoded(content: bytes, source: object) -> Description:
     """The model in a file's content. `source` names it in messages."""
     if len(content) > MAX_BYTES:
         raise ModelFileError(f"{source} is no model file: it is larger than the limit, 16 MiB.")
@@ -60,7 +60,7 @@ def from_bytes(content: bytes, source: object) -> Model:
     )
 
 
-def save(model: Model, path: str | PathLike[str]) -> None:
+def save(model: Description, path: str | PathLike[str]) -> None:
     """Write a model file atomically."""
     try:
         write_atomically(Path(path), to_bytes(model))
@@ -68,14 +68,13 @@ def save(model: Model, path: str | PathLike[str]) -> None:
         raise ModelFileError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """Read a model file."""
+def read(path: str | PathLike[str]) -> bytes:
+    """No more than shows that a file is too large."""
     try:
         with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ModelFileError(f"{path} cannot be read: {error.strerror}.") from None
-    return from_bytes(content, path)
 
 
 def _as_number(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """The linear system that a model is, for small changes about an operating point."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +9,13 @@ from jax.flatten_util import ravel_pytree
 from scipy.signal import dlti
 
 from gpsajax.errors import OptionError
+from gpsajax.model.description import Description
 from gpsajax.model.exports.jax_function import resting_state, stepped
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 _SETTLING_STEPS, _NEWTON_STEPS = 2000, 60
 
 
-def linearise(model: "Model", inputs: Any, outputs: Any, sample_time: float | None) -> Any:
+def linearise(model: Description, inputs: Any, outputs: Any, sample_time: float | None) -> Any:
     """See `Model.linearise`. The states are the delay lines, so they need not be minimal."""
     u = _point(inputs, model.signals, "inputs")
     y = None if outputs is None else _point(outputs, model.results, "outputs")

@@ -1,27 +1,25 @@
 """From a model's inputs to its outputs, symbols or labels."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpsajax.errors import DataError, OptionError
+from gpsajax.model.description import Description
 from gpsajax.model.simulation import simulate
 from gpsajax.signals import alphabets, categories
 from gpsajax.signals.columns import as_numbers, matched
 
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
-
-def signals_from(model: "Model", inputs: Any) -> np.ndarray:
+def signals_from(model: Description, inputs: Any) -> np.ndarray:
     """`[rows, signals]`."""
     if not model.inputs:
         return np.empty((inputs if isinstance(inputs, int | np.integer) else len(inputs), 0))
     return categories.signals_of(matched(inputs, model.inputs, "inputs"), model.indicators)
 
 
-def outputs_from(model: "Model", measured: Any) -> np.ndarray:
+def outputs_from(model: Description, measured: Any) -> np.ndarray:
     """`[rows, outputs]`, with no rows for None."""
     if measured is None:
         return np.empty((0, len(model.outputs)))
@@ -36,7 +34,7 @@ def measured_rows_needed(rows: int, warmup: int, horizon: int | None) -> int:
 
 
 def predict(
-    model: "Model", inputs: Any, measured: Any, warmup: int | None, horizon: int | None
+    model: Description, inputs: Any, measured: Any, warmup: int | None, horizon: int | None
 ) -> np.ndarray:
     """See `Model.predict`."""
     if horizon is not None and model.task != "identify":
@@ -51,7 +49,7 @@ def predict(
     return simulate(model.formula, x, y, warmup, horizon)
 
 
-def values(model: "Model", inputs: Any) -> np.ndarray:
+def values(model: Description, inputs: Any) -> np.ndarray:
     """See `Model.values`. An equaliser's last sample is held, so that every row gets a value."""
     signals = signals_from(model, inputs)
     if model.delay and len(signals):
@@ -59,7 +57,7 @@ def values(model: "Model", inputs: Any) -> np.ndarray:
     return simulate(model.formula, signals)[model.delay :]
 
 
-def decided(model: "Model", formula_values: np.ndarray) -> np.ndarray:
+def decided(model: Description, formula_values: np.ndarray) -> np.ndarray:
     """The outputs, symbols or labels for the formula's values."""
     if not (model.alphabet or model.classes):
         return formula_values
@@ -67,7 +65,7 @@ def decided(model: "Model", formula_values: np.ndarray) -> np.ndarray:
     return np.array(model.classes)[decisions.astype(int)] if model.classes else decisions
 
 
-def trace_decisions(model: "Model", m: Any, results: Sequence[Any]) -> list[Any]:
+def trace_decisions(model: Description, m: Any, results: Sequence[Any]) -> list[Any]:
     """The same over any maths namespace, with a class's place in the place of its label."""
     if model.alphabet:
         return [alphabets.trace_symbol(m, value, model.alphabet) for value in results]
@@ -80,7 +78,7 @@ def trace_decisions(model: "Model", m: Any, results: Sequence[Any]) -> list[Any]
     return [place]
 
 
-def probabilities(model: "Model", inputs: Any) -> np.ndarray:
+def probabilities(model: Description, inputs: Any) -> np.ndarray:
     """Each class's chance against the rest, scaled so that they sum to 1."""
     if not model.classes:
         raise OptionError("Only a classifier has probabilities.")

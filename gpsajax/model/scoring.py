@@ -2,32 +2,26 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpsajax.errors import DataError, OptionError
 from gpsajax.model import prediction
+from gpsajax.model.description import Description
 from gpsajax.model.simulation import simulate
 from gpsajax.signals import alphabets, metrics
 from gpsajax.signals.columns import as_weights, is_several, matched
 from gpsajax.signals.dataset import class_places
 from gpsajax.signals.recordings import Recording
 
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
-
 Compared = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def score(
-    model: "Model",
-    inputs: Any,
-    measured: Any,
-    weights: Any,
-    warmup: int | None,
-    horizon: int | None,
-) -> dict[str, Any]:
+    model: Description, inputs: Any, measured: Any, weights: Any = None,
+    warmup: int | None = None, horizon: int | None = None,
+) -> dict[str, Any]:  # fmt: skip
     """See `Model.score`."""
     parts = [(inputs, measured, weights)]
     if is_several(measured, has_time=model.has_time):
@@ -41,7 +35,7 @@ def score(
 
 
 def scored_figures(
-    model: "Model", recordings: Sequence[Recording], horizon: int | None = None
+    model: Description, recordings: Sequence[Recording], horizon: int | None = None
 ) -> dict[str, Any]:
     """The same for recordings as a dataset holds them: signals, and classes as 1 or -1."""
     if not model.classes:
@@ -61,7 +55,7 @@ def scored_figures(
     return _figures(model, scored, None)
 
 
-def _figures(model: "Model", scored: Sequence[Compared], horizon: int | None) -> dict[str, Any]:
+def _figures(model: Description, scored: Sequence[Compared], horizon: int | None) -> dict[str, Any]:
     predicted, y, shares = map(np.concatenate, zip(*scored, strict=True))
     if not shares.any():
         raise DataError("The scored rows' weights are all zero. Give one a weight above 0.")
@@ -89,7 +83,7 @@ def _figures(model: "Model", scored: Sequence[Compared], horizon: int | None) ->
 
 
 def compared(
-    model: "Model",
+    model: Description,
     inputs: Any,
     measured: Any,
     weights: Any,
@@ -121,7 +115,7 @@ def compared(
     return predicted[scored], y[scored], shares[scored]
 
 
-def mode(model: "Model", horizon: int | None) -> str:
+def mode(model: Description, horizon: int | None) -> str:
     """How the predictions are made, in words."""
     if not model.has_time:
         return "row by row"

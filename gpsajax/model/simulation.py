@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gpsajax.errors import DivergenceError
+from gpsajax.linear.regression import term_values
 from gpsajax.model.python_code import python_source
 from gpsajax.model.source_text import NUMPY, listing
-from gpsajax.signals.least_squares import term_values
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Formula, trees_of
 from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES, TABLE

@@ -1,16 +1,14 @@
 """Run a model on samples as they arrive."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpsajax.errors import DataError, OptionError
 from gpsajax.model import prediction
+from gpsajax.model.description import Description
 from gpsajax.model.simulation import simulator_of
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 
 class Stream:
@@ -20,7 +18,9 @@ class Stream:
     An equaliser's decisions come `delay` samples after their symbols.
     """
 
-    def __init__(self, model: "Model", past_outputs: Any = None, past_inputs: Any = None) -> None:
+    def __init__(
+        self, model: Description, past_outputs: Any = None, past_inputs: Any = None
+    ) -> None:
         self.model, self.rows = model, 0
         self.state = np.zeros(simulator_of(model.formula).state_size)
         y = self._measured(past_outputs)

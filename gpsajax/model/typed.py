@@ -4,7 +4,8 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
-from gpsajax.model.model import Model, has_memory
+from gpsajax.model.description import has_memory
+from gpsajax.model.model import Model
 from gpsajax.trees.infix_printer import quote
 
 

@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from gpsajax.search.options import SearchOptions
+from gpsajax.tasks.options import SearchOptions
 
 
 @dataclass

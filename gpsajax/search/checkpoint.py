@@ -14,18 +14,16 @@ import numpy as np
 from gpsajax.atomic_file import remove_drafts, write_atomically
 from gpsajax.errors import GpsajaxError, OptionError
 from gpsajax.model.model import Model
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Problem
+from gpsajax.tasks.options import SearchOptions, flag_of
+from gpsajax.tasks.task import Task
 from gpsajax.trees.primitives import OPCODES
 
 FILE_NAME = "search.npz"
 VERSION = 1
 
 _FREE_TO_CHANGE = ("seconds", "generations", "evaluations", "checkpoint", "backend")
-_SIZES = (
-    "islands",
-    "population",
-)  # The arrays hold these, since their defaults follow the devices.
+# The arrays hold these, since their defaults follow the devices.
+_SIZES = ("islands", "population")
 
 
 class Turn(msgspec.Struct):
@@ -53,27 +51,27 @@ class Saved(_Versioned):
     finished: Model | None  # From the last time that the search reached its limit.
 
 
-def identity_of(problem: Problem) -> dict[str, str]:
+def identity_of(task: Task) -> dict[str, str]:
     """What must stay the same for a search to be resumed, by the words that a message uses."""
-    options, model, data = problem.options, problem.baseline, hashlib.sha256()
-    for recording in (*problem.training, *problem.validation):
-        for array in (*recording, recording.row_weights, *problem.scaling):
+    options, model, data = task.options, task.baseline, hashlib.sha256()
+    for recording in (*task.training, *task.validation):
+        for array in (*recording, recording.row_weights, *task.scaling):
             data.update(np.ascontiguousarray(array).data)
     settings = {
-        f"--{field.name.replace('_', '-')}": repr(getattr(value, "__name__", None) or value)
+        flag_of(field.name): repr(getattr(value, "__name__", None) or value)
         for field in dataclasses.fields(options)
         if field.name not in _FREE_TO_CHANGE + _SIZES
         and (value := getattr(options, field.name)) is not None
     }
     if options.earlier:
         settings["--earlier"] = str(options.earlier)
-    nodes = [OPCODES[name] for name in problem.vocabulary.functions]
+    nodes = [OPCODES[name] for name in task.vocabulary.functions]
     return {
-        "the task": f"{model.task} {getattr(problem.objective.loss, '__name__', '')}",
+        "the task": f"{model.task} {getattr(task.objective.loss, '__name__', '')}",
         "the choice of columns": repr((model.inputs, model.outputs)),
         **settings,
         "the data": data.hexdigest(),
-        "the set of nodes": repr((problem.vocabulary, nodes, problem.max_nodes)),
+        "the set of nodes": repr((task.vocabulary, nodes, task.max_nodes)),
     }
 
 

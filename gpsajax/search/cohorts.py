@@ -21,9 +21,9 @@ from gpsajax.evolve.counts import Count
 from gpsajax.evolve.evolution import Evolution, Population, State
 from gpsajax.evolve.front import Front
 from gpsajax.learn.draws import derive
+from gpsajax.runtime.compile_cache import CachedJit
+from gpsajax.runtime.sites import Site
 from gpsajax.search import recipe
-from gpsajax.search.programs import Program
-from gpsajax.search.sites import Site
 from gpsajax.trees.tensors import PyTree, Trees, choose, take
 
 MIGRANTS = 2
@@ -169,7 +169,7 @@ def _census(state: State) -> Array:
     return jnp.stack(figures, dtype=jnp.float64)
 
 
-@Program
+@CachedJit
 @jax.vmap
 def _populate(
     evolution: Evolution, windows: Windows, draws: Draws, seeds: Trees
@@ -178,7 +178,7 @@ def _populate(
     return state, _census(state)
 
 
-@partial(Program, is_hot=True)
+@partial(CachedJit, is_hot=True)
 @jax.vmap
 def _step(
     evolution: Evolution, windows: Windows, draws: Draws, state: State, is_active: Array
@@ -187,25 +187,25 @@ def _step(
     return state, _census(state)
 
 
-@Program
+@CachedJit
 @jax.vmap
 def _recount(state: State) -> Array:
     return _census(state)
 
 
-@Program
+@CachedJit
 @jax.vmap
 def _emigrants(population: Population) -> Population:
     return take(population, slice(MIGRANTS))
 
 
-@partial(Program, is_hot=True)
+@partial(CachedJit, is_hot=True)
 @jax.vmap
 def _admit(evolution: Evolution, state: State, migrants: Population) -> State:
     return evolution.admit(state, migrants)
 
 
-@Program
+@CachedJit
 def _welcome(state: State, fronts: Front, niches: Array, is_open: Array, extra: Count) -> State:
     merged = jax.vmap(Front.merged)(state.front, take(fronts, niches))
     return state._replace(

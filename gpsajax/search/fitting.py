@@ -1,56 +1,48 @@
 """From a dataset to a model: the one way in for the commands and the estimators."""
 
 import dataclasses
+from typing import Any
+
+import numpy as np
 
 from gpsajax.errors import DataError
-from gpsajax.model.model import Model, Task
+from gpsajax.model.model import Model
+from gpsajax.runtime import hosts
 from gpsajax.search.budget import Budget
-from gpsajax.search.equalisation import equalisation_problem
-from gpsajax.search.identification import identification_problem
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Listener, Problem
+from gpsajax.search.checkpoint import open_checkpoint
+from gpsajax.search.progress import Listener
 from gpsajax.search.supervisor import search
-from gpsajax.search.table_problems import classification_problem, regression_problem
 from gpsajax.signals.dataset import Dataset, Part
-
-DEFAULT_SECONDS = {"identify": 60.0, "regress": 60.0, "classify": 60.0, "equalise": 30.0}
-
-_POSERS = {
-    "identify": identification_problem,
-    "regress": regression_problem,
-    "classify": classification_problem,
-    "equalise": equalisation_problem,
-}
+from gpsajax.tasks.options import SearchOptions
+from gpsajax.tasks.task import Task
 
 
-def pose(task: Task, data: Dataset, options: SearchOptions) -> Problem:
-    """The problem, in which a classifier is a regression of its classes' log-odds."""
-    if earlier := options.earlier:
-        require_same_columns(earlier, task, data)
-    return _POSERS[task](data.recordings, data.signals, data.results, options, data.validation)
+def search_options(**given: Any) -> SearchOptions:
+    """With no seed, that of the checkpoint if there is one, or else the first process's new one."""
+    options = SearchOptions(**given)
+    saved = open_checkpoint(options.checkpoint) if options.checkpoint else None
+    if given.get("seed") is None:
+        options.seed = saved.seed if saved else int(hosts.from_all(np.array([options.seed]))[0])
+    return options
 
 
-def require_same_columns(model: Model, task: Task, data: Dataset | Part) -> None:
+def require_same_columns(model: Model | None, kind: str, data: Dataset | Part) -> None:
     """Refuse to go on from a model of something else."""
-    if model.task != task:
-        raise DataError(f"The model came from `{model.task}`, so `{task}` cannot go on from it.")
-    inputs, outputs = (
-        list(data.inputs),
-        list(data.targets if isinstance(data, Part) else data.outputs),
-    )
-    if (list(model.inputs), list(model.outputs)) != (inputs, outputs):
+    if model and model.task != kind:
+        raise DataError(f"The model came from `{model.task}`, so `{kind}` cannot go on from it.")
+    columns = list(data.inputs), list(data.targets if isinstance(data, Part) else data.outputs)
+    if model and (list(model.inputs), list(model.outputs)) != columns:
         raise DataError(
             f"The model has the columns {list(model.inputs)} and {list(model.outputs)}, but the "
-            f"data has {inputs} and {outputs}. Give the same columns, or "
-            "start afresh."
+            f"data has {columns[0]} and {columns[1]}. Give the same columns, or start afresh."
         )
 
 
-def solve(task: Task, data: Dataset, problem: Problem, budget: Budget, listener: Listener) -> Model:
+def solve(task: Task, data: Dataset, budget: Budget, listener: Listener) -> Model:
     """Search, and give the model what the dataset knows of its columns."""
     return dataclasses.replace(
-        search(problem, budget, listener),
-        task=task,
+        search(task, budget, listener),
+        task=task.kind,
         inputs=data.inputs,
         outputs=data.outputs,
         indicators=data.indicators,

@@ -16,11 +16,11 @@ import numpy as np
 from gpsajax.errors import DeviceError, GpsajaxError
 from gpsajax.evaluate.backends import BackendWarning
 from gpsajax.evolve.front import Front
-from gpsajax.search import hosts
+from gpsajax.runtime import hosts
+from gpsajax.runtime.sites import Site
 from gpsajax.search.budget import Budget
 from gpsajax.search.islands import Islands
-from gpsajax.search.problem import Problem
-from gpsajax.search.sites import Site
+from gpsajax.tasks.task import Task
 
 _SWAP_SECONDS = 0.5
 _TRIAL_SECONDS = 2.0  # The least time over which the two rates are compared.
@@ -43,11 +43,11 @@ class _Parcel(NamedTuple):
 class Helper:
     """The search's own thread calls `start`, and then `swap` between its generations."""
 
-    def __init__(self, problem: Problem, site: Site, budget: Budget) -> None:
+    def __init__(self, task: Task, site: Site, budget: Budget) -> None:
         # Other random numbers than any of the CPU's islands, and as many islands as fill the GPU.
-        seed = (problem.options.seed + 0x85EBCA6B * (1 + hosts.index())) % 2**32
-        options = dataclasses.replace(problem.options, seed=seed, islands=None)
-        self._problem, self._site = dataclasses.replace(problem, options=options), site
+        seed = (task.options.seed + 0x85EBCA6B * (1 + hosts.index())) % 2**32
+        options = dataclasses.replace(task.options, seed=seed, islands=None)
+        self._task, self._site = dataclasses.replace(task, options=options), site
         self._budget, self._stage, self._is_over = budget, 0.0, False
         self._thread = threading.Thread(target=self._run, name="gpsajax GPU")
         # Each of these is written by one thread, and replaced whole.
@@ -89,7 +89,7 @@ class Helper:
 
     def _run(self) -> None:
         try:
-            with Islands(self._problem, self._site, alone=True) as islands:
+            with Islands(self._task, self._site, alone=True) as islands:
                 self._evolve(islands)
         except GpsajaxError as error:
             self._failure = str(error)
@@ -117,7 +117,7 @@ class Helper:
 def _confirmed(islands: Islands) -> Front:
     """The fronts with the CPU's losses, so that a wrong one can displace nothing."""
     claimed = islands.own_fronts()
-    found = islands.judged.remeasured(claimed)
+    found = islands.measure.remeasured(claimed)
     is_kept = (
         claimed.losses < np.minimum.accumulate(np.insert(claimed.losses, 0, np.inf, 1), 1)[:, :-1]
     )

@@ -12,13 +12,15 @@ import numpy as np
 from gpsajax.evolve.counts import Count
 from gpsajax.evolve.evolution import Population, State
 from gpsajax.evolve.front import Front
-from gpsajax.search import hosts, recipe, sites, sizes
+from gpsajax.runtime import hosts, sites
+from gpsajax.runtime.sites import Site
+from gpsajax.search import recipe, sizes
 from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
 from gpsajax.search.cohorts import Census, Cohort, stacked
 from gpsajax.search.fronts import Fronts, best_of
-from gpsajax.search.problem import Problem, Report
-from gpsajax.search.sites import Site
+from gpsajax.search.progress import Report
+from gpsajax.tasks.task import Task
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.tensors import PyTree, Trees, take
 
@@ -29,22 +31,22 @@ _EQUAL_SHARE, _RANKINGS = 0.45, 6
 
 
 class Islands:
-    """Every island has all the problem's niches, and all share their steps out in the same way.
+    """Every island has all the task's niches, and all share their steps out in the same way.
 
     A generation is as many steps as there are niches: one each at first, and later all for the two
     that lead. On several hosts every method is a collective, unless these islands are `alone`.
     """
 
-    def __init__(self, problem: Problem, site: Site, *, alone: bool = False) -> None:
-        self._problem, self._niches, options = problem, len(problem.niches), problem.options
+    def __init__(self, task: Task, site: Site, *, alone: bool = False) -> None:
+        self._task, self._niches, options = task, len(task.niches), task.options
         self._from_all: Callable[[Any], Any] = (lambda rows: rows) if alone else hosts.from_all
         # A search that goes on from another must not repeat its random numbers.
         last = options.earlier.provenance if options.earlier else None
         seed = (options.seed + 0x9E3779B9 * (last.generations if last else 0)) % 2**32
-        self.judged, self._home = Fronts(problem), sites.cpu_site(problem)
+        self.measure, self._home = Fronts(task), sites.cpu_site(task.backend)
         with self._home.entered():
-            self._evolutions = recipe.evolutions(problem, site.backend)
-        evolution, windows = self._evolutions[0], self.judged.windows
+            self._evolutions = recipe.evolutions(task, site.backend)
+        evolution, windows = self._evolutions[0], self.measure.windows
 
         # Unlike cards agree on the sizes that the smallest of them would choose.
         wishes = self._from_all(np.array([sizes.islands_to_fill(site, evolution, windows)]))
@@ -117,7 +119,7 @@ class Islands:
     def populate(self, budget: Budget) -> list[Report]:
         """Make generation 0."""
         with self._home.entered():
-            seeds = recipe.seeds_of(self._problem, self._evolutions[0].population)
+            seeds = recipe.seeds_of(self._task, self._evolutions[0].population)
         self._each(Cohort.populate, stacked(seeds))
         return self._reports([[cohort.census for cohort in self.cohorts]], budget)
 
@@ -153,7 +155,7 @@ class Islands:
     def fronts(self) -> list[list[tuple[Formula, float]]]:
         """Each niche's undominated formulas on any island, with their log errors."""
         own = jax.tree.map(lambda leaf: leaf[None], self.own_fronts())
-        return self.judged.formulas(best_of(self._from_all(own)))
+        return self.measure.formulas(best_of(self._from_all(own)))
 
     def welcome(self, fronts: Front, evaluations: int = 0) -> None:
         """Take in what was found elsewhere. Half the islands do not, so that they stay apart."""
@@ -222,7 +224,7 @@ class Islands:
             return step % self._niches
         ranking = int((done - _EQUAL_SHARE) / (1 - _EQUAL_SHARE) * _RANKINGS)
         if ranking != self.turn.ranking:
-            parsimony = self._problem.parsimony
+            parsimony = self._task.parsimony
             scores = [
                 min((e + parsimony * len(f) for f, e in front), default=np.inf)
                 for front in self.fronts()

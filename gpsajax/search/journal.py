@@ -8,9 +8,11 @@ import numpy as np
 import gpsajax
 from gpsajax.model.model import Model
 from gpsajax.model.records import Milestone, Provenance
-from gpsajax.search import checkpoint, hosts
+from gpsajax.runtime import hosts
+from gpsajax.search import checkpoint
 from gpsajax.search.budget import Budget
-from gpsajax.search.problem import Problem, Report
+from gpsajax.search.progress import Report
+from gpsajax.tasks.task import Task
 
 _MOST_MILESTONES = 200
 
@@ -18,11 +20,11 @@ _MOST_MILESTONES = 200
 class Journal:
     """`resumed` and `arrays` are what the checkpoint held, if there was one."""
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        options = problem.options
+    def __init__(self, task: Task, budget: Budget) -> None:
+        options = task.options
         self._budget, self._seed = budget, options.seed
         is_compared = options.checkpoint or hosts.are_several()
-        self.identity = checkpoint.identity_of(problem) if is_compared else {}
+        self.identity = checkpoint.identity_of(task) if is_compared else {}
         found = checkpoint.resume(options.checkpoint, self.identity) if options.checkpoint else None
         self.resumed: checkpoint.Saved | None = found[0] if found else None
         self.arrays: list[np.ndarray] = found[1] if found else []

@@ -3,18 +3,35 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.problem import Listener, Report
+from gpsajax.tasks.options import SearchOptions
 
 _PREPARING = "Compiling (a later start is quicker)"
 _PLAIN_LINES = 5
+
+
+class Report(NamedTuple):
+    """One generation. Losses are those of the scaled search windows."""
+
+    generation: int
+    evaluations: int
+    seconds: float
+    best_loss: float
+    median_loss: float
+    fab: float  # The mean fitness at birth.
+    size: float  # The mean number of nodes.
+    diversity: float  # The share of the structures that are distinct.
+    done: float  # The share of the budget that is used.
+
+
+Listener = Callable[[Report], Any]  # A true result ends the search.
 
 
 @contextmanager

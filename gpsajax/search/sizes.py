@@ -10,7 +10,7 @@ from gpsajax.evaluate.tuned.host import FAR_BYTES
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.evolution import Evolution
 from gpsajax.learn.learners import Annealing
-from gpsajax.search.sites import Site
+from gpsajax.runtime.sites import Site
 
 _NODE_BYTES, _PROCESS_BYTES = 21, 1 << 30
 # What a step takes for each slot of a population's tensors, and for each child's candidate terms.

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from gpsajax.model.model import Model
-from gpsajax.search import hosts
+from gpsajax.runtime import hosts
 from gpsajax.search.budget import Budget
 from gpsajax.search.journal import Journal
-from gpsajax.search.problem import Listener, Problem
+from gpsajax.search.progress import Listener
+from gpsajax.tasks.task import Task
 from gpsajax.trees.simplify import simplify
 
 _GRACE_SECONDS = 2.0  # For the final choice, after an interrupt or the time limit.
@@ -18,14 +19,12 @@ _GRACE_SECONDS = 2.0  # For the final choice, after an interrupt or the time lim
 Publish = Callable[[Model], None]
 
 
-def search(problem: Problem, budget: Budget, listener: Listener = lambda _: None) -> Model:
+def search(task: Task, budget: Budget, listener: Listener = lambda _: None) -> Model:
     """The best model found. If the budget ends before the first generation, it is the baseline."""
-    journal, earlier = Journal(problem, budget), problem.options.earlier
-    fallback = problem.baseline.with_formula(simplify(problem.baseline.formula))
+    journal, earlier = Journal(task, budget), task.options.earlier
+    fallback = task.baseline.with_formula(simplify(task.baseline.formula))
     if earlier:
-        fallback = dataclasses.replace(
-            problem.baseline, formula=earlier.formula, delay=earlier.delay
-        )
+        fallback = dataclasses.replace(task.baseline, formula=earlier.formula, delay=earlier.delay)
     fallback = journal.stamped(fallback, "")
     if saved := journal.resumed:
         is_spent = budget.counted_share(saved.generations, saved.evaluations) >= 1
@@ -34,9 +33,9 @@ def search(problem: Problem, budget: Budget, listener: Listener = lambda _: None
         fallback = saved.latest
 
     def work(publish: Publish) -> Model:
-        from gpsajax.search.generations import evolve_model
+        from gpsajax.search.run import evolve_model
 
-        return evolve_model(problem, budget, listener, journal, publish)
+        return evolve_model(task, budget, listener, journal, publish)
 
     return supervise(work, fallback, budget)
 

@@ -26,6 +26,14 @@ _LEAST_SPREAD = 1e-13
 Label = bool | int | float | str
 
 
+class DataKind(NamedTuple):
+    """How a task reads its columns. By default, rows stand alone and targets are amounts."""
+
+    has_time: bool = False
+    has_labels: bool = False
+    has_symbols: bool = False
+
+
 class Part(NamedTuple):
     """One recording, or some rows of a table."""
 
@@ -41,7 +49,7 @@ class Dataset:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     recordings: list[Recording]
-    validation: list[Recording]
+    validation: Sequence[Recording] = ()
     indicators: tuple[Indicator, ...] = ()
     classes: tuple[Label, ...] = ()
     sample_time: float | None = None
@@ -68,7 +76,7 @@ def result_names(outputs: Sequence[str], classes: Sequence[Label]) -> list[str]:
 
 
 def make_dataset(
-    task: str,
+    kind: DataKind,
     parts: Sequence[Part],
     validation: Sequence[Part] = (),
     *,
@@ -85,12 +93,12 @@ def make_dataset(
     if not any(part.weights is None or part.weights.any() for part in parts):
         raise DataError("The weights are all zero. Give at least one row a weight above 0.")
     indicators, classes = (like.indicators, like.classes) if like else ((), ())
-    if task in ("regress", "classify") and not like:
+    if not kind.has_time and not like:
         counted = [_counted_rows(part) for part in parts]
         indicators = categories.find_indicators(
-            _joined([part.inputs for part in counted]), in_numbers=task == "classify"
+            _joined([part.inputs for part in counted]), in_numbers=kind.has_labels
         )
-        if task == "classify":
+        if kind.has_labels:
             classes = _classes(_joined([part.targets for part in parts]))
 
     def recording(part: Part) -> Recording:

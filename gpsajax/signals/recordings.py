@@ -6,6 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+# A search sees a few windows, each long against the system's own time.
+_WINDOWS, _WINDOW_SAMPLES, _LONGEST_WINDOW = 4, 512, 1 << 15
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -84,6 +87,18 @@ def cut_up(recordings: Sequence[Recording], length: int, overlap: int) -> list[R
         ends = np.linspace(overlap, recording.samples, count + 1).astype(int)
         pieces += [recording.rows(start - overlap, stop) for start, stop in pairwise(ends.tolist())]
     return pieces
+
+
+def search_pieces(training: Sequence[Recording], warmup: int, time_scale: int) -> list[Recording]:
+    """A few windows of a long record. One that they would half cover is all used."""
+    length = min(max(_WINDOW_SAMPLES, 20 * time_scale), _LONGEST_WINDOW)
+    samples = total_samples(training)
+    if 2 * _WINDOWS * (length + warmup) < samples:
+        return spread_pieces(training, _WINDOWS, length + warmup)
+    # Side by side, windows fill the lanes better than one long one. And a slow state that restarts
+    # in each is a poor clock, with which to follow the record's drift.
+    left_whole = max(min(20 * time_scale, 2 * _WINDOW_SAMPLES), 3 * warmup)
+    return cut_up(training, max(-(-samples // _WINDOWS), left_whole), warmup)
 
 
 def jittered(recordings: Sequence[Recording], share: float) -> list[Recording]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpsajax.errors import DataError, OptionError
 from gpsajax.signals.columns import PARTS
-from gpsajax.signals.dataset import Part
+from gpsajax.signals.dataset import DataKind, Part
 from gpsajax.tables import clocks
 from gpsajax.tables.spellings import is_number
 from gpsajax.tables.table import Table, is_bad
@@ -42,18 +42,18 @@ class Selection:
 
 def select(
     table: Table,
-    task: str,
+    kind: DataKind,
     inputs: Sequence[str] | None,
     targets: Sequence[str] | None,
     weight: str | None = None,
 ) -> Selection:
     """By default the target is the last column, and the inputs are the other usable ones."""
-    has_time, last = task in ("identify", "equalise"), table.names[-1]
+    has_time, last = kind.has_time, table.names[-1]
     is_complex = last.endswith(PARTS[1]) and last.removesuffix(PARTS[1]) + PARTS[0] in table.names
     others = [name for name in table.names if name != weight]
     is_given, targets = bool(targets), table.resolved(targets or others[-2 if is_complex else -1 :])
     others = [name for name in others if name not in targets]
-    if task == "equalise" and len(targets) == 1:
+    if kind.has_symbols and len(targets) == 1:
         # The other half of a QAM symbol must never pass for a received signal.
         twins = [
             name
@@ -64,14 +64,14 @@ def select(
             others = [name for name in others if name not in twins]
             targets = targets if is_given else [*twins[-1:], *targets]
     if inputs is None:
-        inputs = _default_inputs(table, others, has_time, has_categories=task == "classify")
+        inputs = _default_inputs(table, others, has_time, has_categories=kind.has_labels)
     selection = Selection(table.resolved(inputs), targets, weight)
     if both := [name for name in selection.names if selection.names.count(name) > 1]:
         role = "the weight and another column" if both[0] == weight else "an input and a target"
         raise OptionError(f"{both[0]!r} is both {role}. Give it as only one.")
-    if not is_given and task != "classify" and table.is_text(targets[-1]):
+    if not is_given and not kind.has_labels and table.is_text(targets[-1]):
         raise DataError(f"The last column, {last!r}, holds text. Name the target with --target.")
-    may_be_text = [] if has_time else [*selection.inputs, *targets * (task == "classify")]
+    may_be_text = [] if has_time else [*selection.inputs, *targets * kind.has_labels]
     return Selection(selection.inputs, targets, weight, list(filter(table.is_text, may_be_text)))
 
 

@@ -67,6 +67,11 @@ def trees_of(formula: Formula) -> list[Formula]:
     return [formula[start:stop] for start, stop in pairwise([*roots, len(formula)])]
 
 
+def number(value: float) -> Formula:
+    """A constant."""
+    return (Node("1", float(value)),)
+
+
 def scaled(tree: Formula, factor: float) -> Formula:
     """One tree, times a number."""
     return (tree[0]._replace(gain=tree[0].gain * factor), *tree[1:])

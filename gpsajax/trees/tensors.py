@@ -89,6 +89,11 @@ def pack(
     return Trees(*jax.device_put((ops, numbers, gains, sizes)))
 
 
+def padded(trees: Trees, rows: int) -> Trees:
+    """With empty rows added, so that the number of trees compiles nothing."""
+    return jax.tree.map(lambda f: np.pad(f, ((0, rows - len(f)), (0, 0))), trees)
+
+
 def unpack(trees: Trees) -> list[Formula]:
     """The formulas of `[P, L]` trees, or of one `[L]` tree."""
     rows = zip(*(np.atleast_2d(np.asarray(field)).tolist() for field in trees[:3]), strict=True)

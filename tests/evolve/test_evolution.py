@@ -7,7 +7,7 @@ import pytest
 
 import gpsajax as gp
 from gpsajax.evolve.schemes import SCHEMES
-from gpsajax.search import options
+from gpsajax.tasks import options
 from tests import oracle
 
 VOCABULARY = gp.Vocabulary(("+", "*", "nl"), input_lags=2, output_lags=2, constants=10)

@@ -10,10 +10,10 @@ import gpsajax as gp
 from gpsajax.evolve import gentle_mutations, variation
 from gpsajax.evolve.grafts import Context
 from gpsajax.evolve.growth import grow
-from gpsajax.evolve.light_keys import lighten
+from gpsajax.evolve.prng import fast_key
 from tests import oracle
 
-KEYS = jax.random.split(lighten(jax.random.key(0)), 600)
+KEYS = jax.random.split(fast_key(jax.random.key(0)), 600)
 OPERATORS = (
     *gp.Variation().operators,
     gp.RandomWalk(),

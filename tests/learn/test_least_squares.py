@@ -8,7 +8,7 @@ from scipy import optimize, signal
 
 import gpsajax as gp
 from gpsajax.learn.learners import Lesson
-from gpsajax.trees.kinship import is_free
+from gpsajax.trees.free_parameters import is_free
 from gpsajax.trees.tensors import take
 from tests import oracle
 from tests.evaluate.cases import random_case, true_outputs

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import gpsajax as gp
 from gpsajax.model import file
+from gpsajax.model.model import from_bytes
 
 FILES = [path.read_text() for path in sorted(Path(__file__).with_name("format_1").glob("*.json"))]
 FORMULAS = [
@@ -70,7 +71,7 @@ def test_the_parser(text):
 
 @given(mangled(FILES) | edited())
 def test_the_loader(text):
-    use(lambda: file.from_bytes(text.encode(errors="surrogatepass"), "it"))
+    use(lambda: from_bytes(text.encode(errors="surrogatepass"), "it"))
 
 
 @pytest.mark.parametrize(

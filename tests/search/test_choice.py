@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 import gpsajax as gp
-from gpsajax.search.choice import Judge
-from gpsajax.search.friction_seeds import friction_seeds
-from gpsajax.search.identification import identification_problem
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.shortlist import Finalist
-from gpsajax.search.trials import PLAIN, Trials
+from gpsajax.learn.refit import PLAIN, Refit
+from gpsajax.search.finalists import Finalist
+from gpsajax.search.selection import ModelSelection
 from gpsajax.signals.cutting import rows_to_windows, to_windows
+from gpsajax.signals.dataset import Dataset
 from gpsajax.signals.recordings import Recording
+from gpsajax.tasks.identify import Identification
+from gpsajax.tasks.options import SearchOptions
+from gpsajax.tasks.seeds.friction import friction_seeds
 
 
 @pytest.fixture(autouse=True)
@@ -28,9 +29,9 @@ def recording_of(text, noise, rows=400):
 
 
 def chosen_among(recording, *texts):
-    problem = identification_problem([recording], ["x"], ["y"], SearchOptions(seed=0))
-    finalists = [Finalist(problem.scaling.to_search_units(gp.parse_infix(text))) for text in texts]
-    return Judge(problem, "auto", refits=True).choose(finalists)
+    task = Identification.pose(Dataset(("x",), ("y",), [recording]), SearchOptions(seed=0))
+    finalists = [Finalist(task.scaling.to_search_units(gp.parse_infix(text))) for text in texts]
+    return ModelSelection(task, "auto", refits=True).choose(finalists)
 
 
 @pytest.mark.parametrize(
@@ -44,11 +45,11 @@ def test_cross_validating_a_linear_model_is_refitting_it_eight_times(as_windows)
     for block in np.split(np.arange(40), 8):
         gains = np.linalg.lstsq(np.delete(x, block, 0), np.delete(y, block, 0))[0]
         misses.append(x[block] @ gains - y[block])
-    trials, formula = (
-        Trials(gp.Vocabulary(("+",), 3), 5, "auto"),
+    refit, formula = (
+        Refit(gp.Vocabulary(("+",), 3), 5, "auto"),
         gp.parse_infix("a + b + c", list("abc")),
     )
-    got = trials.cross_validated([formula], as_windows(Recording(x, y)), PLAIN)
+    got = refit.cross_validated([formula], as_windows(Recording(x, y)), PLAIN)
     assert got[0] == pytest.approx(np.mean(np.square(misses)), rel=1e-4)
 
 
@@ -66,12 +67,12 @@ def test_on_a_slow_record_a_formula_that_input_noise_ruins_is_passed_over():
     sturdy = "0.99*y[t-1] + 0.01*x[t-1]"
     fragile = f"{sturdy} + 30*x[t] - 60*x[t-1] + 30*x[t-2]"
     recording = Recording(u, rng.normal(gp.Model.from_text(fragile).predict(u), 0.01))
-    problem = identification_problem([recording], ["x"], ["y"], SearchOptions(seed=0))
-    finalists = [Finalist(problem.scaling.to_search_units(gp.parse_infix(sturdy)))]
-    finalists.append(Finalist(problem.scaling.to_search_units(gp.parse_infix(fragile))))
+    task = Identification.pose(Dataset(("x",), ("y",), [recording]), SearchOptions(seed=0))
+    finalists = [Finalist(task.scaling.to_search_units(gp.parse_infix(sturdy)))]
+    finalists.append(Finalist(task.scaling.to_search_units(gp.parse_infix(fragile))))
     shaken, errors = rng.normal(u, 0.015), []
-    for each in (problem, dataclasses.replace(problem, jitter=0.0)):
-        model = Judge(each, "auto", refits=False).choose(finalists)
+    for each in (task, dataclasses.replace(task, jitter=0.0)):
+        model = ModelSelection(each, "auto", refits=False).choose(finalists)
         errors.append(model.score(shaken, recording.targets)["rmse"])
     assert errors[0] < 0.2 < errors[1]
 
@@ -86,9 +87,9 @@ def test_a_seed_is_the_mass_with_drag_that_made_the_data():
 def test_a_formula_whose_error_hangs_on_rounding_is_not_listed():
     text = "0.8*y[t-1] + x[t-1] + sin(1e30*x[t])"
     recording = recording_of("0.8*y[t-1] + x[t-1] + x[t]*x[t]", 0.0)
-    problem = identification_problem([recording], ["x"], ["y"], SearchOptions(start=(text,)))
-    judge = Judge(problem, "auto", refits=False)
-    assert np.isinf(judge._judge_fits([Finalist(gp.simplify(*problem.starts))], False).training)
+    task = Identification.pose(Dataset(("x",), ("y",), [recording]), SearchOptions(start=(text,)))
+    refit = Refit(task.vocabulary, task.max_nodes, "auto")
+    assert np.isinf(task.score(refit, [Finalist(gp.simplify(*task.starts))], False).training)
 
 
 def test_the_baseline_wins_when_nothing_beats_it():

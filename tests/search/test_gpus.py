@@ -15,12 +15,14 @@ import pytest
 import gpsajax as gp
 from gpsajax.evaluate import backends
 from gpsajax.model.simulation import simulate
-from gpsajax.search import helper, programs, recipe, sites
+from gpsajax.runtime import compile_cache, sites
+from gpsajax.search import helper, recipe, run
 from gpsajax.search.cohorts import Cohort, stacked
 from gpsajax.search.fronts import Fronts
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.table_problems import regression_problem
+from gpsajax.signals.dataset import Dataset
 from gpsajax.signals.recordings import Recording
+from gpsajax.tasks.options import SearchOptions
+from gpsajax.tasks.regress import Regression
 from gpsajax.trees.tensors import take
 
 pytest.importorskip("numba_cuda_mlir")
@@ -49,7 +51,7 @@ class StandIn(EmulatedHost):
 @pytest.fixture(autouse=True)
 def stand_in(monkeypatch):
     card.launches, card.sound_launches, card.host = 0, np.inf, StandIn
-    real_host, real_name = backends.host_named, programs._lasting_name
+    real_host, real_name = backends.host_named, compile_cache._lasting_name
     obstacle, cpu = cache(backends.cuda_obstacle.__wrapped__), jax.devices("cpu")[0]
     monkeypatch.setattr(sites, "accelerator_site", lambda *_: sites.gpu_of([cpu], 1, 2**33))
     monkeypatch.setattr(backends, "cuda_obstacle", lambda _: obstacle("gpu"))
@@ -58,7 +60,9 @@ def stand_in(monkeypatch):
     )
     # Another process would not know the emulator's handlers.
     monkeypatch.setattr(
-        programs, "_lasting_name", lambda n, key: None if "cuda" in str(key) else real_name(n, key)
+        compile_cache,
+        "_lasting_name",
+        lambda n, key: None if "cuda" in str(key) else real_name(n, key),
     )
     for name in ("Stream", "ObjectCode"):
         monkeypatch.setattr(cuda, name, mock.Mock())
@@ -185,7 +189,7 @@ def test_a_whole_search_on_the_ptx_goes_as_on_the_cpu():
 
 
 def test_a_large_search_starts_on_the_gpu_and_goes_on_without_it(monkeypatch):
-    monkeypatch.setattr(sites, "_LARGE", ISLANDS * SIZES["population"])
+    monkeypatch.setattr(run, "_LARGE", ISLANDS * SIZES["population"])
     assert search(islands=ISLANDS, generations=1)[0].provenance.backend == "cuda"
     card.sound_launches = card.launches + 4
     model, [said] = search(islands=ISLANDS, generations=11)
@@ -200,15 +204,15 @@ def test_a_counted_search_repeats_with_or_without_a_gpu():
 
 def test_each_population_of_a_launch_has_its_own_weights():
     options = SearchOptions(seed=0, population=8, max_nodes=12, operators=("+", "*", "tanh"))
-    problem = regression_problem([Recording(X, Y[:, None])], "ab", "y", options)
-    site, windows = sites.accelerator_site(), Fronts(problem).windows
-    niches = len(problem.niches)
+    task = Regression.pose(Dataset(("a", "b"), ("y",), [Recording(X, Y[:, None])]), options)
+    site, windows = sites.accelerator_site(), Fronts(task).windows
+    niches = len(task.niches)
     windows.weights[...] *= np.random.default_rng(0).integers(0, 3, windows.weights.shape)
     with ThreadPoolExecutor(1) as thread, site.entered():
         rows = np.divmod(np.arange(ISLANDS * niches), niches)
-        evolutions = stacked(recipe.evolutions(problem, "cuda"))
+        evolutions = stacked(recipe.evolutions(task, "cuda"))
         cohort = Cohort(site, site.devices[0], thread, *rows, 0, evolutions, windows)
-        cohort.populate(stacked(recipe.seeds_of(problem, 8)))
+        cohort.populate(stacked(recipe.seeds_of(task, 8)))
         cohort.step(np.arange(niches)[:, None], 0.0)
         populations = jax.device_get(cohort.state.population)
     for row, niche in enumerate(cohort.niches):

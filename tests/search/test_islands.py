@@ -16,12 +16,14 @@ import numpy as np
 import pytest
 
 import gpsajax as gp
-from gpsajax.search import checkpoint, hosts, sites
+from gpsajax.runtime import hosts, sites
+from gpsajax.search import checkpoint
 from gpsajax.search.budget import Budget
 from gpsajax.search.islands import ROUND, Islands
-from gpsajax.search.options import SearchOptions
-from gpsajax.search.table_problems import regression_problem
+from gpsajax.signals.dataset import Dataset
 from gpsajax.signals.recordings import Recording
+from gpsajax.tasks.options import SearchOptions
+from gpsajax.tasks.regress import Regression
 from gpsajax.trees.tensors import take
 from tests.cli.running import gpsajax, write_csv
 
@@ -149,9 +151,11 @@ def test_a_checkpoint_of_version_1_opens_whole(tmp_path):
     assert "seed 7" in result.out
 
     options = SearchOptions(seed=7, islands=2, population=3, max_nodes=3)
-    problem = regression_problem([Recording(np.c_[A, B], Y[:, None])], "ab", "y", options)
+    task = Regression.pose(
+        Dataset(("a", "b"), ("y",), [Recording(np.c_[A, B], Y[:, None])]), options
+    )
     saved = checkpoint.open_checkpoint(stored)
-    with Islands(problem, sites.cpu_site(problem)) as islands:
+    with Islands(task, sites.cpu_site()) as islands:
         islands.restore(saved.turn, saved.evaluations, checkpoint.resume(stored, saved.identity)[1])
         fronts = islands.states().front
     assert (islands.generation, fronts.losses.shape) == (5, (2, 4, 3))
@@ -161,15 +165,17 @@ def test_a_checkpoint_of_version_1_opens_whole(tmp_path):
 
 def test_migrants_go_round_the_ring_and_the_merged_front_has_every_islands_best():
     options = SearchOptions(seed=5, islands=4, backend="cpu")
-    problem = regression_problem([Recording(np.c_[A, B], Y[:, None])], "ab", "y", options)
-    with Islands(problem, sites.cpu_site(problem)) as islands:
+    task = Regression.pose(
+        Dataset(("a", "b"), ("y",), [Recording(np.c_[A, B], Y[:, None])]), options
+    )
+    with Islands(task, sites.cpu_site()) as islands:
         budget = Budget(options, 60)
         islands.populate(budget)
         islands.advance(0.0, budget)
         # Each island's best is made unbeatable, and told apart by its loss.
         states = islands.states()
         states.population.losses[:, :, 0] = 10.0 ** -(8 + np.arange(4)[:, None])
-        arrays = jax.tree.leaves([take(states, np.s_[:, n]) for n in range(len(problem.niches))])
+        arrays = jax.tree.leaves([take(states, np.s_[:, n]) for n in range(len(task.niches))])
         islands.restore(islands.turn, 0, arrays)
         islands.migrate()
         fronts, states = islands.fronts(), islands.states()

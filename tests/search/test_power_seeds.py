@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gpsajax.search.power_seeds import power_laws
 from gpsajax.signals.recordings import Recording
+from gpsajax.tasks.seeds.powers import power_laws
 from tests import oracle
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 import gpsajax as gp
 from gpsajax import cache
-from gpsajax.search.trials import Trials
+from gpsajax.learn.refit import Refit
 
 START = """
 import json, sys, jax, numba.core.event, numpy as np, gpsajax as gp
-from gpsajax.search.trials import Trials
+from gpsajax.learn.refit import Refit
 if "read-only" in sys.argv:  # Permissions do not bind the superuser.
     import gpsajax.cache
     gpsajax.cache.cache_folder = lambda name="": None
@@ -21,7 +21,7 @@ traced = []
 jax.monitoring.register_event_duration_secs_listener(lambda *_, **k: traced.extend(k.values()))
 with jax.enable_x64(), numba.core.event.install_recorder("numba:run_pass") as passes:
     windows = gp.make_windows([2], [1], dtype=float)
-    loss = Trials(gp.Vocabulary(("+",)), 3, "cpu").losses([gp.parse_paper("+ X0 X0")], windows)
+    loss = Refit(gp.Vocabulary(("+",)), 3, "cpu").losses([gp.parse_paper("+ X0 X0")], windows)
 print(json.dumps([loss.item(), bool(passes.buffer), "_losses" in traced]))
 """
 
@@ -58,7 +58,7 @@ def test_a_cache_that_cannot_be_made_is_passed_over(tmp_path, monkeypatch):
 def test_a_program_is_not_taken_for_one_with_another_function_of_the_same_name():
     def measured(operator, loss):
         gp.define_operator(operator, "bend")
-        formula, trials = gp.parse_infix("bend(x)"), Trials(gp.Vocabulary(("bend",)), 2, "jax")
+        formula, trials = gp.parse_infix("bend(x)"), Refit(gp.Vocabulary(("bend",)), 2, "jax")
         with jax.enable_x64():
             windows = gp.make_windows([3], [1], dtype=np.float64)
             return trials.losses([formula], windows, loss).item()

@@ -6,14 +6,17 @@ from benchmarks import peers
 from benchmarks.recovery import is_true_structure
 from benchmarks.systems import WARMUP, generate
 from gpsajax.search.budget import Budget
-from gpsajax.search.identification import identification_problem
-from gpsajax.search.options import SearchOptions
 from gpsajax.search.supervisor import search
+from gpsajax.signals.dataset import Dataset
+from gpsajax.tasks.identify import Identification
+from gpsajax.tasks.options import SearchOptions
 
 
 def identify(recordings, inputs, outputs, generations):
     options = SearchOptions(generations=generations, seed=0)
-    return search(identification_problem(recordings, inputs, outputs, options), Budget(options, 0))
+    return search(
+        Identification.pose(Dataset(inputs, outputs, recordings), options), Budget(options, 0)
+    )
 
 
 @pytest.mark.parametrize("name", ["Hammerstein, tanh", "Wiener", "Bilinear"])
@@ -32,5 +35,7 @@ def test_a_noisy_resonator_is_no_worse_than_the_best_arx_model():
 
 def test_a_long_dead_time_is_among_the_seeds():
     system = generate("Dead time", is_noisy=False, seed=0)
-    baseline = identification_problem([system.training], ["u"], ["y"], SearchOptions()).baseline
+    baseline = Identification.pose(
+        Dataset(("u",), ("y",), [system.training]), SearchOptions()
+    ).baseline
     assert baseline.score(*system.test)["r2"] > 1 - 1e-12

@@ -3,14 +3,14 @@ import pytest
 from scipy import signal, stats
 
 import gpsajax as gp
+from gpsajax.linear.arx import arx_models, free_run
+from gpsajax.linear.equalisers import LinearEqualisers
+from gpsajax.linear.regression import LinearRegression, lagged_terms
+from gpsajax.linear.time_scales import correlation_time, dead_times
 from gpsajax.signals import metrics
-from gpsajax.signals.arx import arx_models, free_run
 from gpsajax.signals.channels import channel_named
-from gpsajax.signals.least_squares import LeastSquares, lagged_terms
-from gpsajax.signals.linear_equalisers import LinearEqualisers
 from gpsajax.signals.recordings import Recording, cut_up, spread_pieces
 from gpsajax.signals.scaling import Scaling
-from gpsajax.signals.time_scales import correlation_time, dead_times
 from gpsajax.trees.simplify import simplify
 from tests import oracle
 
@@ -45,7 +45,7 @@ def test_least_squares_in_blocks_is_numpys_and_reads_across_no_join():
     recordings = [Recording(*rng.normal(size=(2, rows, 1))) for rows in (40_000, 30)]
     rows = np.concatenate([np.c_[x[2:], x[:-2], y[2:]] for x, y in recordings])
     wanted, residual = np.linalg.lstsq(rows[:, :2], rows[:, 2])[:2]
-    got, error = LeastSquares(lagged_terms("x", 1, [0, 2]), recordings, 2).solve([0, 1])
+    got, error = LinearRegression(lagged_terms("x", 1, [0, 2]), recordings, 2).solve([0, 1])
     np.testing.assert_allclose([*got, error], [*wanted, residual[0] / len(rows)])
 
 

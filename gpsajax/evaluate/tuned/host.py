@@ -12,7 +12,6 @@ import jax
 import numpy as np
 from jax import Array
 
-import gpsajax
 from gpsajax.trees.translation import Translation
 
 FAR_BYTES = 1 << 29  # The most far memory that one launch on a GPU takes.
@@ -148,7 +147,7 @@ def _lasting_name(function: Any) -> str | None:
 def source_fingerprint(*more_packages: str) -> str:
     """Changes with any source that can end up in a kernel, or that lies in those packages."""
     digest = hashlib.sha256(f"{version('numba')} {np.__version__} {sys.version}".encode())
-    package = Path(gpsajax.__file__).parent
+    package = Path(__file__).parents[2]
     for folder in ("trees", "evaluate", "learn", *more_packages):
         for path in sorted((package / folder).rglob("*.py")):
             digest.update(path.read_bytes())

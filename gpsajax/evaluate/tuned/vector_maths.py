@@ -6,14 +6,11 @@ rounding error, so one definition serves float32 and float64 to a few ulp.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from gpsajax.evaluate.tuned.lanes import Value
-
-if TYPE_CHECKING:
-    from gpsajax.evaluate.tuned.llvm_lanes import LlvmLanes
 
 # What float64 leaves out of each constant.
 _LN2_TAIL = 2.3190468138462996e-17
@@ -21,7 +18,7 @@ _PI_TAILS = 1.2246467991473532e-16, -2.9947698097183397e-33
 _LARGEST_REDUCED_ANGLE = 2.0**40
 
 
-def exp(m: "LlvmLanes", x: Value) -> Value:
+def exp(m: Any, x: Value) -> Value:
     """e to the x."""
     limit = (np.finfo(x.dtype).maxexp + np.finfo(x.dtype).nmant + 8) * math.log(2)
     power, fraction = _reduce_exponent(m, _clip(m, x, limit))
@@ -30,7 +27,7 @@ def exp(m: "LlvmLanes", x: Value) -> Value:
     return (fraction + 1) * _two_to(m, half, x.dtype) * _two_to(m, power - half, x.dtype)
 
 
-def tanh(m: "LlvmLanes", x: Value) -> Value:
+def tanh(m: Any, x: Value) -> Value:
     """From e^2x - 1, which keeps its relative accuracy near 0."""
     power, fraction = _reduce_exponent(m, _clip(m, x + x, 40.0))
     scale = _two_to(m, power, x.dtype)
@@ -38,7 +35,7 @@ def tanh(m: "LlvmLanes", x: Value) -> Value:
     return grown / (grown + 2)
 
 
-def log(m: "LlvmLanes", x: Value) -> Value:
+def log(m: Any, x: Value) -> Value:
     """The natural logarithm, as 2 atanh((f - 1) / (f + 1)) of a factor f near 1."""
     bits, integer = np.finfo(x.dtype).nmant, _integer_like(x.dtype)
     word = m.view(x, integer)
@@ -54,17 +51,17 @@ def log(m: "LlvmLanes", x: Value) -> Value:
     return m.where((x > 0) & (x < math.inf), result, edge)
 
 
-def sin(m: "LlvmLanes", x: Value) -> Value:
+def sin(m: Any, x: Value) -> Value:
     """The sine."""
     return _sine(m, x, "sin", 0.0)
 
 
-def cos(m: "LlvmLanes", x: Value) -> Value:
+def cos(m: Any, x: Value) -> Value:
     """The cosine."""
     return _sine(m, x, "cos", 0.5)
 
 
-def _sine(m: "LlvmLanes", x: Value, name: str, lead: float) -> Value:
+def _sine(m: Any, x: Value, name: str, lead: float) -> Value:
     """sin(x + lead * pi). Reducing in float64 keeps the result accurate near each zero."""
     angle = x.astype(np.float64)
     half_turns, whole = _round(m, angle * (1 / math.pi) + lead)
@@ -81,7 +78,7 @@ def _sine(m: "LlvmLanes", x: Value, name: str, lead: float) -> Value:
     return m.libm_where(is_huge, name, x, result)
 
 
-def _reduce_exponent(m: "LlvmLanes", x: Value) -> tuple[Value, Value]:
+def _reduce_exponent(m: Any, x: Value) -> tuple[Value, Value]:
     """The integer n and the small f for which e^x = 2^n (1 + f)."""
     count, power = _round(m, x * (1 / math.log(2)))
     head, tail = _split_ln2(x.dtype)
@@ -90,18 +87,18 @@ def _reduce_exponent(m: "LlvmLanes", x: Value) -> tuple[Value, Value]:
     return power, rest + rest * rest * _polynomial(rest, taylor)
 
 
-def _round(m: "LlvmLanes", x: Value) -> tuple[Value, Value]:
+def _round(m: Any, x: Value) -> tuple[Value, Value]:
     """The nearest whole number, as a float and as an integer, by adding until no fraction fits."""
     shift = np.array(1.5 * 2.0 ** np.finfo(x.dtype).nmant, x.dtype)
     shifted, integer = x + shift, _integer_like(x.dtype)
     return shifted - shift, m.view(shifted, integer) - shift.view(integer)
 
 
-def _two_to(m: "LlvmLanes", power: Value, dtype: np.dtype) -> Value:
+def _two_to(m: Any, power: Value, dtype: np.dtype) -> Value:
     return m.view((power + (np.finfo(dtype).maxexp - 1)) << np.finfo(dtype).nmant, dtype)
 
 
-def _clip(m: "LlvmLanes", x: Value, limit: float) -> Value:
+def _clip(m: Any, x: Value, limit: float) -> Value:
     x = m.where(x > limit, limit, x)
     return m.where(x < -limit, -limit, x)
 

@@ -3,18 +3,15 @@
 import keyword
 import re
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from gpsajax.errors import OptionError
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
+from gpsajax.model.description import Description
 
 _MODULES = {"c": "c99", "python": "python", "matlab": "matlab", "sympy": "symbolic"}
 _MODULES |= {"latex": "latex", "dot": "dot"}
 
 
-def export(model: "Model", to: str, name: str) -> str:
+def export(model: Description, to: str, name: str) -> str:
     """See `Model.export`."""
     if to.lower() not in _MODULES:
         raise OptionError(f"There is no export {to!r}. Use one of: {', '.join(_MODULES)}.")

@@ -1,13 +1,10 @@
 """C99 that needs only libm, and allocates nothing."""
 
 import re
-from typing import TYPE_CHECKING
 
+from gpsajax.model.description import Description
 from gpsajax.model.exports import program
 from gpsajax.model.source_text import Dialect
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 # fmin and fmax would hide a NaN.
 _HELPERS = {
@@ -56,7 +53,7 @@ void {name}_feed({name}_state *state, const double *measured)
 """
 
 
-def source(model: "Model", name: str) -> str:
+def source(model: Description, name: str) -> str:
     """One file, to include or to compile by itself."""
     forms = {"abs": "fabs({})", "where": "({} ? {} : {})"}
     forms |= {"minimum": name + "_minimum({}, {})", "maximum": name + "_maximum({}, {})"}

@@ -1,16 +1,12 @@
 """The formula's trees for Graphviz."""
 
-from typing import TYPE_CHECKING
-
+from gpsajax.model.description import Description
 from gpsajax.model.drawing import vertices
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
-def source(model: "Model", name: str) -> str:
+def source(model: Description, name: str) -> str:
     """Each edge shows the gain on the node below it, rounded."""
     lines = [f'digraph "{name}" {{', "  ordering=out;", "  edge [dir=back];"]
     for number, vertex in enumerate(vertices(model)):

@@ -1,21 +1,19 @@
 """A model as a JAX function, to differentiate, batch or put inside a larger program."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from gpsajax.errors import DataError
+from gpsajax.model.description import Description
 from gpsajax.model.prediction import trace_decisions
 from gpsajax.model.sample import Line, trace_sample
 from gpsajax.model.source_text import line_lengths
 from gpsajax.signals.categories import trace_signals
 from gpsajax.trees.formula import Formula
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 State = dict[Line, Array]  # Each line's past, the newest first.
 
@@ -43,7 +41,7 @@ def stepped(
     return following, sample.outputs
 
 
-def jax_function(model: "Model", *, decides: bool) -> Callable[..., Array]:
+def jax_function(model: Description, *, decides: bool) -> Callable[..., Array]:
     """See `Model.to_jax`. Text inputs and labels are places, as in the other exports."""
 
     def run(inputs: Any, measured: Any = None) -> Array:

@@ -2,22 +2,20 @@
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 from sympy.printing.latex import LatexPrinter, translate
 
+from gpsajax.model.description import Description
 from gpsajax.model.exports.symbolic import equations_over
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 # Forms that LaTeX and MathJax both know in maths mode.
 _ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"}
 _ESCAPES |= {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"\sim ", " ": r"\ "}
 
 
-def latex_source(model: "Model", digits: int) -> str:
+def latex_source(model: Description, digits: int) -> str:
     """An `aligned` block, which needs amsmath."""
     spellings: dict[Any, str] = {}
 
@@ -36,7 +34,7 @@ def latex_source(model: "Model", digits: int) -> str:
     return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}\n"
 
 
-def source(model: "Model", name: str) -> str:
+def source(model: Description, name: str) -> str:
     """A displayed equation."""
     return f"% Numbers are rounded to 5 digits.\n\\[\n{latex_source(model, 5)}\\]\n"
 

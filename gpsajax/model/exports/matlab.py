@@ -1,12 +1,8 @@
 """A function for MATLAB and Octave."""
 
-from typing import TYPE_CHECKING
-
+from gpsajax.model.description import Description
 from gpsajax.model.exports import program
 from gpsajax.model.source_text import Dialect
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 # MATLAB's own min and max would hide a NaN, and its sqrt and log would turn complex.
 _DIALECT = Dialect(
@@ -54,7 +50,7 @@ end
 """
 
 
-def source(model: "Model", name: str) -> str:
+def source(model: Description, name: str) -> str:
     """The text of the file `name`.m."""
     code = program.model_listing(
         model, _DIALECT, lambda k: f"state({k + 1})", lambda k: f"x(t, {k + 1})"

@@ -3,32 +3,31 @@
 import json
 import textwrap
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from gpsajax.model.description import Description
 from gpsajax.model.prediction import trace_decisions
 from gpsajax.model.source_text import Code, Dialect, Listing, Namespace, listing
 from gpsajax.signals.categories import categories, trace_signals
 
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
-
 Spelling = Callable[[int], str]
 
 
-def model_listing(model: "Model", dialect: Dialect, state: Spelling, input_: Spelling) -> Listing:
+def model_listing(
+    model: Description, dialect: Dialect, state: Spelling, input_: Spelling
+) -> Listing:
     """One sample, from the model's own inputs, with codes for text."""
     inputs = [Code(input_(k)) for k in range(len(model.inputs))]
     signals = trace_signals(Namespace(dialect), model.inputs, model.indicators, inputs)
     return listing(model.formula, dialect, state, lambda k: signals[k].text)
 
 
-def decisions(model: "Model", dialect: Dialect, value: Spelling) -> list[str]:
+def decisions(model: Description, dialect: Dialect, value: Spelling) -> list[str]:
     """The expression of each output, given the spelling of the formula's values."""
     values = [Code(value(k)) for k in range(len(model.results))]
     return [code.text for code in trace_decisions(model, Namespace(dialect), values)]
 
 
-def description(model: "Model") -> list[str]:
+def description(model: Description) -> list[str]:
     """Lines of printable ASCII for a comment. Names are JSON strings, and categories in order."""
     lines = ["A model exported by gpsajax.", ""]
     lines += [f"Inputs: {json.dumps(model.inputs)}", f"Outputs: {json.dumps(model.outputs)}"]

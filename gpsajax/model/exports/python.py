@@ -1,14 +1,10 @@
 """A Python module that needs only NumPy."""
 
-from typing import TYPE_CHECKING
-
+from gpsajax.model.description import Description
 from gpsajax.model.exports import program
 from gpsajax.model.python_code import python_source
 from gpsajax.model.source_text import NUMPY
 from gpsajax.signals.categories import categories
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 _MODULE = '''\
 {description}
@@ -57,7 +53,7 @@ def predict(inputs, measured=()):
 '''
 
 
-def source(model: "Model", name: str) -> str:
+def source(model: Description, name: str) -> str:
     """The module's text. Its name is that of its file."""
     code = program.model_listing(model, NUMPY, "state[{}]".format, "x[{}]".format)
     return _MODULE.format(

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 
+from gpsajax.model.description import Description
 from gpsajax.model.sample import Line, trace_sample
 from gpsajax.trees.states import difference_equations
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 # Left to evaluate, SymPy tries to prove which argument is the larger, which can take minutes.
 _MATHS = SimpleNamespace(
@@ -27,7 +25,7 @@ _MATHS = SimpleNamespace(
 Signal = Callable[[str, int], Any]  # From a name and a lag.
 
 
-def equations_over(model: "Model", signal: Signal) -> list[tuple[Any, Any]]:
+def equations_over(model: Description, signal: Signal) -> list[tuple[Any, Any]]:
     """The two sides of each state's equation, and then of each result's."""
     signals, results = model.signals, model.results
     unfolded = difference_equations(model.formula, len(signals))
@@ -45,7 +43,7 @@ def equations_over(model: "Model", signal: Signal) -> list[tuple[Any, Any]]:
     return sides[len(results) :] + sides[: len(results)]
 
 
-def sympy_equations(model: "Model") -> list[Any]:
+def sympy_equations(model: Description) -> list[Any]:
     """A signal in time is a function of `t`, and a table's column a symbol."""
 
     def signal(name: str, lag: int) -> Any:
@@ -56,7 +54,7 @@ def sympy_equations(model: "Model") -> list[Any]:
     return [sympy.Eq(*sides, evaluate=False) for sides in equations_over(model, signal)]
 
 
-def source(model: "Model", name: str) -> str:
+def source(model: Description, name: str) -> str:
     """A Python script that builds the list `equations`."""
     variables: dict[str, str] = {}
 

@@ -1,16 +1,14 @@
 """Pictures of a model, of how it fits, and of its search."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from gpsajax.errors import OptionError
+from gpsajax.model.description import Description
 from gpsajax.model.plots import fits, links, responses, searches
 from gpsajax.model.plots.scene import Scene
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 _FITS, _ALL = ("identify", "regress"), ("identify", "regress", "equalise", "classify")
 # How each kind is drawn, and the tasks that it suits.
@@ -28,7 +26,7 @@ _ALIASES = {"histogram": "symbols", "constellation": "symbols", "ber": "snr"}
 
 
 def figure_of(
-    model: "Model",
+    model: Description,
     kind: str,
     inputs: Any,
     measured: Any,

@@ -1,19 +1,17 @@
 """What an equaliser does to its symbols, and how it bears noise."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpsajax.errors import DivergenceError
-from gpsajax.model import prediction
+from gpsajax.linear.equalisers import LinearEqualisers
+from gpsajax.model import prediction, scoring
+from gpsajax.model.description import Description
 from gpsajax.model.plots.scene import Scene, thinned
 from gpsajax.signals import alphabets
-from gpsajax.signals.linear_equalisers import LinearEqualisers
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import largest_n
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 _SYMBOLS, _RIVAL_SYMBOLS = 200_000, 20_000
 _SNRS = range(4, 37, 2)
@@ -28,7 +26,7 @@ def draw_symbols(figure: Any, scene: Scene) -> None:
     # The channel may be late, so the received samples are those most like the symbols.
     late = [data.inputs[lag:][scored] for lag in range(model.delay + 1)]
     received = max(late, key=lambda rows: np.abs((places - places.mean()).T @ rows).sum())
-    sides = {"Received": received, "Equalised": model.values(data.inputs)[scored]}
+    sides = {"Received": received, "Equalised": prediction.values(model, data.inputs)[scored]}
     for axes, (title, values) in zip(figure.subplots(1, 2), sides.items(), strict=True):
         axes.set_title(f"{title}, by the symbol sent")
         groups = [values[symbols == symbol] for symbol in np.unique(symbols)]
@@ -90,7 +88,7 @@ def _recording(scene: Scene) -> Recording:
     return Recording(inputs, prediction.outputs_from(model, scene.measured))
 
 
-def _rivals(model: "Model", training: Recording) -> dict[str, "Model"]:
+def _rivals(model: Description, training: Recording) -> dict[str, Description]:
     """With as long a reach as the formula has."""
     levels, room = len(model.alphabet), training.samples // 8
     places = alphabets.places_of(training.targets, model.alphabet)
@@ -100,13 +98,13 @@ def _rivals(model: "Model", training: Recording) -> dict[str, "Model"]:
     found = {"linear": plain.best(lags, 0), "decision feedback": plain.best(lags, feedback)}
     fields = model.task, model.inputs, model.outputs
     return {
-        name: type(model)(*fields, rival.formula, model.warmup, rival.delay, model.alphabet)
+        name: Description(*fields, rival.formula, model.warmup, rival.delay, model.alphabet)
         for name, rival in found.items()
     }
 
 
-def _error_rate(model: "Model", data: Recording) -> float:
+def _error_rate(model: Description, data: Recording) -> float:
     try:
-        return model.score(*data)["ber"]
+        return scoring.score(model, *data)["ber"]
     except DivergenceError:
         return 0.5

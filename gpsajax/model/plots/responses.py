@@ -11,15 +11,17 @@ from gpsajax.model.plots.scene import Scene, literal
 
 def draw_bode(figure: Any, scene: Scene) -> None:
     """Linearised at the data's means or, with no data, where it rests with no input."""
+    from gpsajax.model.linearisation import linearise
+
     model = scene.model
     if not model.inputs:
         raise OptionError("A model with no input has no frequency response. Plot another kind.")
     if scene.inputs is None:
-        system, point = model.linearise(), "inputs of 0"
+        system, point = linearise(model, 0.0, None, None), "inputs of 0"
     else:
         outputs = prediction.outputs_from(model, scene.measured)
         means = prediction.signals_from(model, scene.inputs).mean(axis=0)
-        system = model.linearise(means, outputs.mean(axis=0) if len(outputs) else None)
+        system = linearise(model, means, outputs.mean(axis=0) if len(outputs) else None, None)
         point = "the data's means"
     cycles = np.geomspace(2e-4, 0.4999, 600)
     identity = np.eye(len(system.A))

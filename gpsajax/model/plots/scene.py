@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpsajax.errors import OptionError
+from gpsajax.model.description import Description
 from gpsajax.model.scoring import compared
-
-if TYPE_CHECKING:
-    from gpsajax.model.model import Model
 
 MOST_POINTS = 20_000  # More dots than this only hide each other.
 
@@ -19,7 +17,7 @@ MOST_POINTS = 20_000  # More dots than this only hide each other.
 class Scene:
     """A model, and perhaps one recording or table."""
 
-    model: "Model"
+    model: Description
     inputs: Any
     measured: Any
     warmup: int | None

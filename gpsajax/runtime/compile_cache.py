@@ -37,7 +37,7 @@ _FEW_NUMBERS = 400_000
 _TRACING = threading.Lock()
 
 
-class Program:
+class CachedJit:
     """Like `jax.jit`, for a function of this package. Static settings go in pytrees.
 
     Unless it `is_hot`, a program on few numbers is not optimised, which would take far longer than
@@ -142,4 +142,6 @@ def _surroundings() -> tuple[Any, ...]:
 
 @cache
 def _versions() -> tuple[str, ...]:
-    return source_fingerprint("evolve", "search"), *map(version, ("jax", "jaxlib", "optax"))
+    return source_fingerprint("evolve", "runtime", "search"), *map(
+        version, ("jax", "jaxlib", "optax")
+    )

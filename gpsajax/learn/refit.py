@@ -17,11 +17,10 @@ from gpsajax.evaluate.normal_equations import normal_equations
 from gpsajax.evaluate.windows import Windows
 from gpsajax.learn.learners import Learner, Lesson
 from gpsajax.learn.least_squares import LeastSquares, free_gains, trial_gains
-from gpsajax.search.programs import Program
-from gpsajax.search.recipe import padded
+from gpsajax.runtime.compile_cache import CachedJit
 from gpsajax.settings import pytree, static
 from gpsajax.trees.formula import Formula
-from gpsajax.trees.tensors import Trees, pack, unpack
+from gpsajax.trees.tensors import Trees, pack, padded, unpack
 from gpsajax.trees.vocabulary import Vocabulary
 
 BLOCKS = 8
@@ -34,7 +33,7 @@ PLAIN = dataclasses.replace(SQUARED, whitening=0.0)
 
 
 @pytree
-class Trials:
+class Refit:
     """Everything is in float64."""
 
     vocabulary: Vocabulary = static()
@@ -92,22 +91,22 @@ def _blocks(windows: Windows) -> Windows:
     return blocks._replace(weights=blocks.weights * (block == np.arange(BLOCKS)[:, None, None]))
 
 
-@Program
-def _losses(trials: Trials, trees: Trees, windows: Windows, loss: Loss) -> Array:
-    programs = lower(trees, trials.vocabulary)
-    return losses(programs, trees.gains[..., None], windows, loss, backend=trials.backend)[:, 0]
+@CachedJit
+def _losses(refit: Refit, trees: Trees, windows: Windows, loss: Loss) -> Array:
+    programs = lower(trees, refit.vocabulary)
+    return losses(programs, trees.gains[..., None], windows, loss, backend=refit.backend)[:, 0]
 
 
-@Program
-def _refitted(trials: Trials, trees: Trees, windows: Windows, loss: Loss) -> Trees:
-    programs, everyone = lower(trees, trials.vocabulary), jnp.ones(len(trees.ops), bool)
-    lesson = Lesson(trees, programs, windows, loss, everyone, jnp.inf * everyone, trials.backend)
-    return trees._replace(gains=trials.learner(jax.random.key(0), lesson).gains)
+@CachedJit
+def _refitted(refit: Refit, trees: Trees, windows: Windows, loss: Loss) -> Trees:
+    programs, everyone = lower(trees, refit.vocabulary), jnp.ones(len(trees.ops), bool)
+    lesson = Lesson(trees, programs, windows, loss, everyone, jnp.inf * everyone, refit.backend)
+    return trees._replace(gains=refit.learner(jax.random.key(0), lesson).gains)
 
 
-@partial(Program, is_hot=True)
-def _cross_validated(trials: Trials, trees: Trees, blocks: Windows, loss: Loss) -> Array:
-    vocabulary, backend = trials.vocabulary, trials.backend
+@partial(CachedJit, is_hot=True)
+def _cross_validated(refit: Refit, trees: Trees, blocks: Windows, loss: Loss) -> Array:
+    vocabulary, backend = refit.vocabulary, refit.backend
     programs, (free, counts) = lower(trees, vocabulary), jax.vmap(free_gains)(trees)
     shares = blocks.weights.sum(axis=(1, 2)) / blocks.weights.sum()
     linearise = partial(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, term_values
+from gpsajax.linear.regression import CONSTANT, LinearRegression, term_values
 from gpsajax.signals.recordings import Recording, delayed
 from gpsajax.trees.formula import Formula, largest_n, trees_of
 
@@ -25,8 +25,8 @@ def arx_models(
     greedy choices of up to `most_terms` terms.
     """
     outputs = range(recordings[0].targets.shape[1])
-    problem = LeastSquares([CONSTANT, *leaves], recordings, warmup)
-    greedy = [problem.greedy_order(most_terms, output) for output in outputs]
+    problem = LinearRegression([CONSTANT, *leaves], recordings, warmup)
+    greedy = problem.greedy_orders(most_terms)
     counts = sorted({*range(1, min(most_terms, 8) + 1), *range(10, most_terms + 1, 3)})
     subsets = [[sorted(order[:count]) for order in greedy] for count in counts]
     for highest in sorted(set(orders)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from math import comb
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares
+from gpsajax.linear.regression import CONSTANT, LinearRegression
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Formula, product_of
 
@@ -31,11 +31,6 @@ def greedy_models(
     terms: Sequence[Formula], recordings: Sequence[Recording], skip: int, max_nodes: int
 ) -> list[Formula]:
     """Sums of a constant and the terms that help most, the richest first."""
-    problem = LeastSquares([CONSTANT, *terms], recordings, skip)
-    outputs = range(recordings[0].targets.shape[1])
-    orders = [problem.greedy_order(max_nodes // len(outputs) // 2, output) for output in outputs]
-    formulas = (
-        tuple(node for o in outputs for node in problem.fit(sorted(orders[o][:size]), o))
-        for size in range(max(map(len, orders)), 1, -1)
-    )
-    return [formula for formula in formulas if len(formula) <= max_nodes]
+    fit = LinearRegression([CONSTANT, *terms], recordings, skip)
+    formulas = fit.nested_sums(fit.greedy_orders(max_nodes // recordings[0].targets.shape[1] // 2))
+    return [formula for formula in formulas[:-1] if len(formula) <= max_nodes]

@@ -1,4 +1,4 @@
-"""Run evolution on a problem until its budget ends, and choose the model."""
+"""Run evolution on a task until its budget ends, and choose the model."""
 
 import dataclasses
 import time
@@ -12,18 +12,21 @@ import msgspec
 import numpy as np
 
 from gpsajax.errors import DeviceError
-from gpsajax.model.file import from_bytes, to_bytes
-from gpsajax.model.model import Model
-from gpsajax.search import checkpoint, hosts, sites
-from gpsajax.search.blas import one_blas_thread
+from gpsajax.model.file import to_bytes
+from gpsajax.model.model import Model, from_bytes
+from gpsajax.runtime import hosts, sites
+from gpsajax.runtime.blas import one_blas_thread
+from gpsajax.runtime.sites import Site
+from gpsajax.search import checkpoint
 from gpsajax.search.budget import Budget
-from gpsajax.search.choice import Judge
+from gpsajax.search.finalists import shortlist
 from gpsajax.search.helper import Helper, say_why
 from gpsajax.search.islands import ROUND, Islands
 from gpsajax.search.journal import Journal
-from gpsajax.search.problem import Listener, Problem, Report
-from gpsajax.search.shortlist import Finalist, shortlist
-from gpsajax.search.sites import Site
+from gpsajax.search.progress import Listener, Report
+from gpsajax.search.recipe import POPULATION
+from gpsajax.search.selection import ModelSelection
+from gpsajax.tasks.task import Finalist, Task
 from gpsajax.trees.simplify import simplify
 
 _CLOSING_SECONDS = 1.0  # To save, score and print the model.
@@ -32,11 +35,12 @@ _REVIEW_SECONDS = 2.0
 _REVIEW_SHARE = 0.02  # Of the time, at most, so a large front or checkpoint is seen to less often.
 _QUICK_SECONDS = 1.0  # A choice that takes longer cannot be waited for after an interrupt.
 _HASTY_FINALISTS = 8
+_LARGE = 4096  # Trees in a niche, over all islands. A CPU then takes seconds for each generation.
 _USUAL_RATE = 1e10  # Node evaluations a second, until the search has measured its own.
 
 
 def evolve_model(
-    problem: Problem,
+    task: Task,
     budget: Budget,
     listener: Listener,
     journal: Journal,
@@ -47,49 +51,47 @@ def evolve_model(
     On several hosts, the first process chooses, and all return its model.
     """
     if finished := journal.finished:
-        problem = _starting_from(finished, problem)
+        task = task.starting_from(finished)
     if journal.resumed:
-        options = checkpoint.with_sizes_of(journal.arrays, problem.options)
-        problem = dataclasses.replace(problem, options=options)
-    gpus = sites.spare_gpus(problem)
+        options = checkpoint.with_sizes_of(journal.arrays, task.options)
+        task = dataclasses.replace(task, options=options)
+    gpus = sites.accelerator_site() if task.backend == "auto" else None
     latest: list[Model] = []
 
     def keep(model: Model) -> None:
         latest[:] = [model]
         publish(model)
 
-    if sites.is_large(problem) and hosts.from_all(np.array([bool(gpus)])).all():
+    options = task.options
+    is_large = (options.islands or 1) * (options.population or POPULATION) >= _LARGE
+    if is_large and hosts.from_all(np.array([bool(gpus)])).all():
         assert gpus
         try:
-            return _search(problem, gpus, None, budget, listener, journal, keep)
+            return _search(task, gpus, None, budget, listener, journal, keep)
         except DeviceError as error:
             if hosts.are_several():
                 raise
             say_why(error)
-        problem, gpus = _starting_from(latest[0], problem) if latest else problem, None
+        task, gpus = task.starting_from(latest[0]) if latest else task, None
     # What a GPU adds depends on its pace, so a search that has to repeat does without.
     helpers = None if budget.is_counted else gpus
-    return _search(problem, sites.asked_site(problem), helpers, budget, listener, journal, publish)
-
-
-def _starting_from(model: Model, problem: Problem) -> Problem:
-    start = problem.scaling.to_search_units(model.formula)
-    return dataclasses.replace(problem, starts=[*problem.starts, start])
+    site = sites.asked_site(options.backend, sites.cpu_site(task.backend))
+    return _search(task, site, helpers, budget, listener, journal, publish)
 
 
 def _search(
-    problem: Problem, site: Site, gpus: Site | None, budget: Budget, listener: Listener,
+    task: Task, site: Site, gpus: Site | None, budget: Budget, listener: Listener,
     journal: Journal, publish: Callable[[Model], None],
 ) -> Model:  # fmt: skip
     with (
-        sites.cpu_site(problem).entered(),
+        sites.cpu_site(task.backend).entered(),
         one_blas_thread(),
         hosts.watching(),
         ThreadPoolExecutor(1) as beside,
-        Islands(problem, site) as islands,
-        Helper(problem, gpus, budget) if gpus else nullcontext() as helper,
+        Islands(task, site) as islands,
+        Helper(task, gpus, budget) if gpus else nullcontext() as helper,
     ):
-        run = _Run(problem, site, budget, journal, publish, islands, helper)
+        run = _Run(task, site, budget, journal, publish, islands, helper)
         reports = run.begin()
         rehearsal = beside.submit(run.rehearse) if hosts.is_first() else None
         reason = run.evolve(listener, reports, rehearsal)
@@ -105,23 +107,23 @@ def _search(
 
 class _Run:
     def __init__(
-        self, problem: Problem, site: Site, budget: Budget, journal: Journal,
+        self, task: Task, site: Site, budget: Budget, journal: Journal,
         publish: Callable[[Model], None], islands: Islands, helper: Helper | None,
     ) -> None:  # fmt: skip
-        self._problem, self._site, self._budget, self._journal = problem, site, budget, journal
+        self._task, self._site, self._budget, self._journal = task, site, budget, journal
         self._publish, self._islands, self._helper = publish, islands, helper
-        self._home = sites.cpu_site(problem)
-        self._judge = Judge(problem, self._home.backend, refits=problem.options.scheme is None)
+        self._home = sites.cpu_site(task.backend)
+        self._selection = ModelSelection(
+            task, self._home.backend, refits=task.options.scheme is None
+        )
         self._rate, self._reserve, self._stage = 0.0, _CLOSING_SECONDS, 0.0
         self._arrays: list[np.ndarray] = []
 
     def rehearse(self) -> None:
         """Compile the final choice while evolution compiles, so that it takes a known time."""
-        problem = self._problem
+        task = self._task
         with self._home.entered():
-            self._judge.choose(
-                [Finalist(problem.scaling.to_search_units(problem.baseline.formula))]
-            )
+            self._selection.choose([Finalist(task.scaling.to_search_units(task.baseline.formula))])
 
     def begin(self) -> list[Report]:
         """The report of generation 0, unless the search was resumed."""
@@ -189,38 +191,38 @@ class _Run:
     def finish(self, finalists: list[Finalist], reason: str) -> Model:
         """Choose the model, with as much care as there is time for."""
         budget = self._budget
-        if self._seconds_to_judge(finalists) > _QUICK_SECONDS:
-            hasty = self._judge.choose(finalists[:_HASTY_FINALISTS], is_hasty=True)
+        if self._seconds_to_choose(finalists) > _QUICK_SECONDS:
+            hasty = self._selection.choose(finalists[:_HASTY_FINALISTS], is_hasty=True)
             self._publish(hasty := self._stamped(hasty, reason, is_refitted=False))
             if budget.interrupted.is_set() or reason == "an interrupt":
                 return hasty
         spare = max(budget.seconds - budget.elapsed - _CLOSING_SECONDS / 2, _QUICK_SECONDS / 2)
-        while finalists[1:] and self._seconds_to_judge(finalists) > spare:
+        while finalists[1:] and self._seconds_to_choose(finalists) > spare:
             finalists.pop()
-        model = self._stamped(self._judge.choose(finalists), reason)
+        model = self._stamped(self._selection.choose(finalists), reason)
         self._save(model, is_finished=self._stage >= 1)
         return model
 
     def review(self, reason: str = "") -> list[Finalist]:
-        """Publish and save the likeliest finalist, and set time aside for judging them all."""
-        problem = self._problem
-        finalists = shortlist(problem, self._islands.fronts())
+        """Publish and save the likeliest finalist, and set time aside for the selection."""
+        task = self._task
+        finalists = shortlist(task, self._islands.fronts())
         self._reserve = _CLOSING_SECONDS + min(
-            self._seconds_to_judge(finalists), self._budget.seconds / 3
+            self._seconds_to_choose(finalists), self._budget.seconds / 3
         )
-        formula = problem.baseline.formula
+        formula = task.baseline.formula
         if finalists:
-            formula = problem.scaling.to_user_units(finalists[0].formula)
-        model = problem.baseline.with_formula(simplify(formula))
+            formula = task.scaling.to_user_units(finalists[0].formula)
+        model = task.baseline.with_formula(simplify(formula))
         model = self._stamped(model, reason, is_refitted=False)
-        if problem.options.checkpoint:
+        if task.options.checkpoint:
             self._arrays = self._islands.arrays()
         self._save(model)
         self._publish(model)
         return finalists
 
-    def _seconds_to_judge(self, finalists: list[Finalist]) -> float:
-        effort = self._judge.effort([len(finalist.formula) for finalist in finalists])
+    def _seconds_to_choose(self, finalists: list[Finalist]) -> float:
+        effort = self._selection.effort([len(finalist.formula) for finalist in finalists])
         return effort / (self._rate or _USUAL_RATE)
 
     def _stamped(self, model: Model, reason: str, *, is_refitted: bool = True) -> Model:
@@ -229,11 +231,11 @@ class _Run:
         return self._journal.stamped(model, reason, *counts, backend, is_refitted=is_refitted)
 
     def _save(self, model: Model, *, is_finished: bool = False) -> None:
-        islands, journal, folder = self._islands, self._journal, self._problem.options.checkpoint
+        islands, journal, folder = self._islands, self._journal, self._task.options.checkpoint
         if not folder or self._budget.is_abandoned or not hosts.is_first():
             return
         saved = checkpoint.Saved(
-            checkpoint.VERSION, journal.identity, self._problem.options.seed, islands.turn,
+            checkpoint.VERSION, journal.identity, self._task.options.seed, islands.turn,
             islands.generation, islands.evaluations, self._stage, model,
             model if is_finished else journal.finished,
         )  # fmt: skip

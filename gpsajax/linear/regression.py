@@ -37,7 +37,7 @@ def weighted_sum(terms: Sequence[Formula], coefficients: np.ndarray) -> Formula:
     return sum_of([scaled(term, c) for term, c in zip(terms, coefficients.tolist(), strict=True)])
 
 
-class LeastSquares:
+class LinearRegression:
     """The terms and targets, reduced to a triangle once, so that any subset is fitted quickly.
 
     The first `skip` rows of each recording are left out.
@@ -91,8 +91,18 @@ class LeastSquares:
         """Columns with the terms' inner products, after the first `count` are fitted out."""
         return self._columns[count:]
 
-    def greedy_order(self, most: int, target: int = 0) -> list[int]:
-        """Up to `most` terms, each the one that removes the most error after those before it."""
+    def greedy_orders(self, most: int) -> list[list[int]]:
+        """For each target, up to `most` terms, each the best at what the earlier ones leave."""
+        return [self._greedy_order(most, target) for target in range(self._targets.shape[1])]
+
+    def nested_sums(self, orders: Sequence[Sequence[int]]) -> list[Formula]:
+        """The fits of all the first terms of the targets' orders, then of one fewer, and so on."""
+        return [
+            tuple(node for k, own in enumerate(orders) for node in self.fit(sorted(own[:count]), k))
+            for count in range(max(map(len, orders)), 0, -1)
+        ]
+
+    def _greedy_order(self, most: int, target: int) -> list[int]:
         columns, rest = self._columns / self._norms, self._targets[:, target].copy()
         order: list[int] = []
         while len(order) < most:

@@ -41,6 +41,6 @@ _LIGHT = define_prng_impl(
 )
 
 
-def lighten(key: Array) -> Array:
+def fast_key(key: Array) -> Array:
     """A light key, seeded from any key."""
     return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl=_LIGHT)  # type: ignore[arg-type]

@@ -11,12 +11,10 @@ import jax
 from gpsajax.errors import DeviceError, OptionError
 from gpsajax.evaluate import backends
 from gpsajax.evaluate.backends import choose_backend, default_platform
-from gpsajax.search.problem import Problem
 
 # Seven fits run at once on a multiprocessor, and the slowest takes some ten times the mean.
 _CHILDREN_FOR_EACH_MULTIPROCESSOR = 48
 _USUAL_MULTIPROCESSORS = 64  # For a device that does not say.
-_LARGE = 4096  # Trees in a niche, over all islands. A CPU then takes seconds for each generation.
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class Site:
             yield self.backend
 
 
-def cpu_site(problem: Problem) -> Site:
-    """Also where finalists are judged, since a few long runs leave a GPU all but idle."""
+def cpu_site(backend: str = "cpu") -> Site:
+    """Also where finalists are refitted, since a few long runs leave a GPU all but idle."""
     default_platform()  # It starts JAX, on the CPU if its GPU is broken.
     try:
         devices = jax.local_devices(backend="cpu")
@@ -49,7 +47,7 @@ def cpu_site(problem: Problem) -> Site:
         raise OptionError("A search needs JAX's CPU too. Add cpu to JAX_PLATFORMS.") from None
     has_size = hasattr(os, "sysconf")
     room = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if has_size else float("inf")
-    return Site("jax" if needs_jax(problem) else "cpu", tuple(devices), room / len(devices))
+    return Site("jax" if backend == "jax" else "cpu", tuple(devices), room / len(devices))
 
 
 def accelerator_site(backend: str = "cuda") -> Site | None:
@@ -72,27 +70,9 @@ def gpu_of(devices: Any, multiprocessors: int, room: float) -> Site:
     return Site("cuda", tuple(devices), room, multiprocessors * _CHILDREN_FOR_EACH_MULTIPROCESSOR)
 
 
-def needs_jax(problem: Problem) -> bool:
-    """Whether only the `jax` back end will do."""
-    return problem.objective.needs_gradients or problem.options.backend == "jax"
-
-
-def asked_site(problem: Problem) -> Site:
-    """That of the back end in the options. For `auto` it is the CPU."""
-    backend = problem.options.backend
+def asked_site(backend: str, cpu: Site) -> Site:
+    """That of the back end in a user's options. For `auto` it is the CPU."""
     if backend in ("auto", "cpu"):
-        return cpu_site(problem)
+        return cpu
     choose_backend(backend)  # It says what `cuda` lacks.
-    return accelerator_site(backend) or cpu_site(problem)
-
-
-def spare_gpus(problem: Problem) -> Site | None:
-    """Those that `auto` may use."""
-    return (
-        accelerator_site() if problem.options.backend == "auto" and not needs_jax(problem) else None
-    )
-
-
-def is_large(problem: Problem) -> bool:
-    """Whether the user's sizes are such that only a GPU can make many generations."""
-    return (problem.options.islands or 1) * (problem.options.population or 48) >= _LARGE
+    return accelerator_site(backend) or cpu

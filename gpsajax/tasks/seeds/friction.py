@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
+from gpsajax.linear.regression import CONSTANT, LinearRegression, lagged_terms
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Formula, Node, product_of, sum_of
 
@@ -30,7 +30,7 @@ def friction_seeds(
         drag = product_of([_speed(output, unit), (Node("abs"), *_speed(output, unit))])
         for which, curve in enumerate([*dry, drag]):
             terms = [*past, *forces, curve, CONSTANT]
-            seeds[which] += LeastSquares(terms, recordings, skip).fit(range(len(terms)), output)
+            seeds[which] += LinearRegression(terms, recordings, skip).fit(range(len(terms)), output)
     return seeds
 
 

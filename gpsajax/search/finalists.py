@@ -1,34 +1,24 @@
 """Which of the niches' formulas are worth a refit on all the data."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from gpsajax.search.problem import Problem
+from gpsajax.tasks.task import Finalist, Task
 from gpsajax.trees.formula import Formula
 
 _LIKELY, _FROM_ONE_NICHE, _SPREAD = 20, 8, 12
 
 
-class Finalist(NamedTuple):
-    """A formula in the search's units, and the whitening under which it was found."""
-
-    formula: Formula
-    whitening: float = 0.0
-
-
-def shortlist(
-    problem: Problem, fronts: Sequence[Sequence[tuple[Formula, float]]]
-) -> list[Finalist]:
+def shortlist(task: Task, fronts: Sequence[Sequence[tuple[Formula, float]]]) -> list[Finalist]:
     """The likeliest winners, from several niches, and a spread of sizes from the merged front."""
     entries = [
-        (error, len(formula), which, Finalist(formula, problem.niches[which].whitening))
+        (error, len(formula), which, Finalist(formula, task.niches[which].whitening))
         for which, front in enumerate(fronts)
         for formula, error in front
     ]
     likely, taken = [], [0] * len(fronts)
-    for *_, which, finalist in sorted(entries, key=lambda e: e[0] + problem.final_parsimony * e[1]):
+    for *_, which, finalist in sorted(entries, key=lambda e: e[0] + task.final_parsimony * e[1]):
         taken[which] += 1
         if taken[which] <= _FROM_ONE_NICHE:
             likely.append(finalist)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms
+from gpsajax.linear.regression import CONSTANT, LinearRegression, lagged_terms
 from gpsajax.signals.recordings import Recording
 from gpsajax.trees.formula import Node
 
@@ -34,7 +34,7 @@ def dead_times(recordings: Sequence[Recording], longest: int) -> list[int]:
                 fixed += lagged_terms("x", inputs, range(start, start + _ORDER))[other::inputs]
         sliding = lagged_terms("x", inputs, range(longest + _ORDER))[column::inputs]
         sliding = [term for leaf in sliding for term in (leaf, (Node("square"), *leaf))]
-        problem = LeastSquares([*fixed, *sliding], recordings, longest + _ORDER)
+        problem = LinearRegression([*fixed, *sliding], recordings, longest + _ORDER)
         subsets = [
             [*range(len(fixed)), *range(len(fixed) + 2 * lag, len(fixed) + 2 * (lag + _ORDER))]
             for lag in range(longest + 1)

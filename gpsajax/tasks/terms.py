@@ -1,13 +1,13 @@
-"""The ready-made parts from which a search builds terms, fitted to the ranges of the data."""
+"""The term library: the parts from which a search builds terms, fitted to the data's ranges."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gpsajax.search.problem import FILTERS, Problem
-from gpsajax.signals.least_squares import term_values
+from gpsajax.linear.regression import term_values
 from gpsajax.signals.recordings import joined
-from gpsajax.trees.formula import Formula, Node, scaled
+from gpsajax.tasks.task import FILTERS, Task
+from gpsajax.trees.formula import Formula, Node, number, scaled
 from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES
 
 Weighted = list[tuple[Formula, float]]
@@ -19,11 +19,6 @@ _CURVED_SIGNALS = 64
 _SHARES = {"leaves": 0.55, "shifted": 0.08, "curves": 0.27, "filters": 0.1}
 # The gains on a function's argument that are worth a try, in its standard deviations.
 _SLOPES = {"tanh": (0.5, 2.0, 20.0), "sin": (1.0, 3.0), "cos": (1.0, 3.0), "exp": (-1.0, 0.5)}
-
-
-def number(value: float) -> Formula:
-    """A constant."""
-    return (Node("1", float(value)),)
 
 
 def centred(signal: Formula, values: np.ndarray) -> Formula:
@@ -49,33 +44,31 @@ def damper(signal: Formula) -> Formula:
     return (Node("/"), *number(1), Node("+"), *number(1), *signal)
 
 
-def factors(problem: Problem) -> Weighted:
+def factors(task: Task) -> Weighted:
     """Leaves, and simple functions of the likeliest ones."""
-    sample = joined(problem.pieces).rows(0, 4096)
-    skip = min(problem.baseline.warmup, sample.samples - 1)
+    sample = joined(task.pieces).rows(0, 4096)
+    skip = min(task.baseline.warmup, sample.samples - 1)
 
     def values(formula: Formula) -> np.ndarray:
         with np.errstate(all="ignore"):
             return term_values(formula, sample)[skip:]
 
-    likeliest = sorted(problem.leaves, key=lambda leaf: -leaf[1])[:_CURVED_SIGNALS]
+    likeliest = sorted(task.leaves, key=lambda leaf: -leaf[1])[:_CURVED_SIGNALS]
     shifted = [(centred(leaf, values(leaf)), weight) for leaf, weight in likeliest]
-    changes = [
-        (change, weight / 2) for leaf, weight in likeliest if (change := _change(leaf, problem))
-    ]
+    changes = [(change, w / 2) for leaf, w in likeliest for change in task.changes(leaf)]
     curves = [
         (curve, weight * share)
         for signal, weight in (*likeliest, *changes)
         # Through two values, every curve is a line.
         if len(np.unique(values(signal))) > 2
-        for curve, share in _curves(signal, values(signal), problem.vocabulary.functions)
+        for curve, share in _curves(signal, values(signal), task.vocabulary.functions)
         if np.isfinite(values(curve)).all()
     ]
-    rates = [min(rate / problem.time_scale, 0.5) for rate in (0.3, 1.5)]
+    rates = [min(rate / task.time_scale, 0.5) for rate in (0.3, 1.5)]
     groups = {
         "leaves": [
-            *problem.leaves,
-            (number(1), 0.05 * sum(weight for _, weight in problem.leaves) + 1e-9),
+            *task.leaves,
+            (number(1), 0.05 * sum(weight for _, weight in task.leaves) + 1e-9),
         ],
         "shifted": [*shifted, *((scaled(c, 1 / (values(c).std() or 1)), w) for c, w in changes)],
         "curves": curves,
@@ -83,20 +76,16 @@ def factors(problem: Problem) -> Weighted:
             (lowpass(signal, rate), weight) for signal, weight in shifted for rate in rates
         ],
     }
-    return [
-        part for name, group in groups.items() for part in _allowed(group, problem, _SHARES[name])
-    ]
+    return [part for name, group in groups.items() for part in _allowed(group, task, _SHARES[name])]
 
 
-def wrappers(problem: Problem) -> Weighted:
+def wrappers(task: Task) -> Weighted:
     """Frames for a subtree. Most start near the identity."""
-    targets = np.concatenate([piece.targets for piece in problem.pieces])
+    targets = np.concatenate([piece.targets for piece in task.pieces])
     limits = [*np.quantile(targets, [0.03, 0.97]), -1.0, 0.0, 1.0]
-    angles = np.minimum(np.array([0.3, 1.0, 2.0, 4.0]) / problem.time_scale, [0.3, 0.8, 1.6, 2.6])
-    plain = [
-        name for name in problem.vocabulary.functions if _is_plain(name) and name not in FILTERS
-    ]
-    likeliest = [leaf for leaf, _ in sorted(problem.leaves, key=lambda p: -p[1])[:16]]
+    angles = np.minimum(np.array([0.3, 1.0, 2.0, 4.0]) / task.time_scale, [0.3, 0.8, 1.6, 2.6])
+    plain = [name for name in task.vocabulary.functions if _is_plain(name) and name not in FILTERS]
+    likeliest = [leaf for leaf, _ in sorted(task.leaves, key=lambda p: -p[1])[:16]]
     groups: list[tuple[list[Formula], float]] = [
         ([(Node("tanh", 1 / slope), *number(slope)) for slope in (0.15, 0.5, 1.0)], 0.15),
         ([(Node("tanh", 3.0), Node("+"), *number(c), *number(0.35)) for c in (-0.3, 0.3)], 0.1),
@@ -107,33 +96,22 @@ def wrappers(problem: Problem) -> Weighted:
         ([(Node(name, n=PRIMITIVES[name].variants.start), *_HOLE) for name in plain], 0.1),
         ([(Node("*"), *leaf, *_HOLE) for leaf in likeliest], 0.05),
         ([(Node("*"), *damper((Node("square", 0.1), *x)), *_HOLE) for x in likeliest[:6]], 0.06),
-        ([lowpass(_HOLE, rate) for rate in (0.95, 0.6, min(2 / problem.time_scale, 0.3))], 0.15),
+        ([lowpass(_HOLE, rate) for rate in (0.95, 0.6, min(2 / task.time_scale, 0.3))], 0.15),
         ([biquad(_HOLE, r, angle, is_neutral=True) for r in (0.6, 0.9) for angle in angles], 0.3),
     ]
-    parts = [
-        p for group, share in groups for p in _allowed([(f, 1.0) for f in group], problem, share)
-    ]
+    parts = [p for group, share in groups for p in _allowed([(f, 1.0) for f in group], task, share)]
     return [*parts, (_HOLE, 1e-9)]
 
 
-def _allowed(parts: Weighted, problem: Problem, share: float) -> Weighted:
+def _allowed(parts: Weighted, task: Task, share: float) -> Weighted:
     """Those that the vocabulary holds, with weights that sum to `share`."""
-    kept = [
-        p for p in parts if len(p[0]) <= LARGEST_PART and all(map(problem.vocabulary.holds, p[0]))
-    ]
+    kept = [p for p in parts if len(p[0]) <= LARGEST_PART and all(map(task.vocabulary.holds, p[0]))]
     total = sum(weight for _, weight in kept)
     return [(formula, share * weight / total) for formula, weight in kept]
 
 
 def _is_plain(name: str) -> bool:
     return PRIMITIVES[name].arity == 1 and name != "decide"
-
-
-def _change(leaf: Formula, problem: Problem) -> Formula | None:
-    """A signal's change over one sample, which two free gains would find hard to make."""
-    if len(leaf) > 1 or problem.baseline.task != "identify":
-        return None
-    return (Node("+"), *leaf, leaf[0]._replace(gain=-1.0, n=leaf[0].n + 1))
 
 
 def _curves(

@@ -5,13 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 
 from gpsajax.errors import DivergenceError, OptionError
+from gpsajax.evaluate.backends import default_platform
+from gpsajax.learn.descent import Descent
+from gpsajax.learn.learners import Learner
+from gpsajax.learn.least_squares import LeastSquares
 from gpsajax.model.simulation import simulate
-from gpsajax.search.options import SearchOptions
 from gpsajax.signals.recordings import Recording, joined
 from gpsajax.signals.scaling import Scaling
+from gpsajax.tasks.options import SearchOptions
 from gpsajax.trees.formula import Formula
 from gpsajax.trees.translation import translate
 
@@ -43,18 +48,16 @@ class Objective:
         """What finalists are ranked by. A classifier's loss is a logarithm already."""
         return 2 * loss if self.loss == "doubting" else np.log(loss + self.floor)
 
+    def learner(self, iterations: int, tolerance: float) -> Learner:
+        """Least squares, unless the loss leaves only gradient descent."""
+        if self.needs_gradients:
+            return Descent(min(2 * iterations, 200))
+        return LeastSquares(iterations, tolerance)
+
     def shown(self, loss: float) -> float | None:
         """None for a loss that is not finite."""
         error = self.unit * float(loss) ** self.power
         return error if math.isfinite(error) else None
-
-
-def scaling_for(recordings: Sequence[Recording], options: SearchOptions) -> Scaling:
-    """Targets share one scale if the loss has a size of its own, in the user's units."""
-    scaling = Scaling.of(recordings)
-    if callable(options.loss) or options.huber_delta:
-        return scaling._replace(targets=np.full_like(scaling.targets, scaling.targets.max()))
-    return scaling
 
 
 def fitting_objective(
@@ -85,13 +88,6 @@ def fitting_objective(
     return Objective(manner.format("RMSE"), "squared", 1.0, floor, unit, 0.5)
 
 
-def class_objective(observations: int) -> Objective:
-    """Each label is doubted a little, so that one that is wrong cannot pull without limit."""
-    doubt = min(max(1 / observations, 1e-4), 0.01)
-    # Under that floor a formula is surely right on every row, and only its size matters.
-    return Objective("log loss", "doubting", doubt, 0.3 * doubt)
-
-
 def require_own_loss_is_unset(options: SearchOptions, task: str) -> None:
     """For a task whose loss is fixed."""
     if options.loss != "squared":
@@ -119,10 +115,6 @@ def _own_loss(
     function: Callable[..., Any], backend: str, targets: np.ndarray
 ) -> Callable[..., Any]:
     """Translated for the tuned back ends if it can be, as they are many times faster."""
-    import jax
-
-    from gpsajax.evaluate.backends import default_platform
-
     default_platform()  # It starts JAX, on the CPU if its GPU is broken.
     loss = _JaxLoss(function)
     try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpsajax.signals.least_squares import CONSTANT, LeastSquares, lagged_terms, weighted_sum
+from gpsajax.linear.regression import CONSTANT, LinearRegression, lagged_terms, weighted_sum
 from gpsajax.signals.recordings import Recording, delayed
 from gpsajax.trees.formula import Formula, Node
 
@@ -49,7 +49,9 @@ class LinearEqualisers:
         # The symbols at all lags are terms, and can stand as targets.
         self._first_symbol = len(forward)
         symbols = lagged_terms("y", self._outputs, range(max_delay + feedback + 1))
-        self._all = LeastSquares([*forward, *symbols], recordings, max(lags, max_delay + feedback))
+        self._all = LinearRegression(
+            [*forward, *symbols], recordings, max(lags, max_delay + feedback)
+        )
 
     @property
     def rows(self) -> int:

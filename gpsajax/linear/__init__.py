@@ -1,0 +1,1 @@
+"""Fits by linear least squares: the baselines, and most seeds."""

@@ -1,0 +1,1 @@
+"""Where and how compiled code runs: devices, hosts, threads and the compile cache."""
