@@ -38,6 +38,7 @@ from .learn.annealing import anneal as anneal
 from .learn.annealing_rules import Rules as Rules
 from .learn.annealing_rules import Schedule as Schedule
 from .learn.annealing_rules import fast_schedule as fast_schedule
+from .learn.annealing_state import AnnealingState as AnnealingState
 from .learn.descent import Descent as Descent
 from .learn.learners import Annealing as Annealing
 from .learn.learners import Chain as Chain

@@ -1,7 +1,10 @@
 """The two calls through which all learning runs. Both work under `jit` and `vmap`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -31,7 +34,7 @@ def losses(
     It is infinite where an output was not finite at any sample, and beyond the first `live[P]`
     gain vectors of a tree, which the tuned back ends skip. The precision is that of `gains`.
     """
-    live = live_lanes(programs, gains, live)
+    live = live_lanes(programs, gains, windows, live)
     rows = signal_rows(windows, programs.vocabulary, gains.dtype)
     if host := tuned_host(backend):
         result = kernels.losses(host, programs, gains, rows, loss, live)
@@ -53,7 +56,7 @@ def outputs(
 
     They are NaN in the windows' padding, and beyond the first `live[P]` gain vectors of a tree.
     """
-    live = live_lanes(programs, gains, live)
+    live = live_lanes(programs, gains, windows, live)
     rows = signal_rows(windows, programs.vocabulary, gains.dtype)
     if host := tuned_host(backend):
         result = kernels.outputs(host, programs, gains, rows, live)
@@ -65,14 +68,26 @@ def outputs(
     )
 
 
-def live_lanes(programs: Programs, gains: Array, live: Array | None) -> Array:
-    """Check the gains against the programs, and count the gain vectors to run for each tree."""
+@contextmanager
+def shapes_of(rule: str) -> Iterator[None]:
+    """What chex finds wrong with a caller's arrays becomes an error that states the rule."""
+    try:
+        yield
+    except AssertionError as error:
+        raise OptionError(f"{rule} {error}") from None
+
+
+def live_lanes(programs: Programs, gains: Array, windows: Windows, live: Array | None) -> Array:
+    """Check the shapes of a call, and count the gain vectors to run for each tree."""
     require_precision(gains.dtype)
-    if gains.ndim != 3 or gains.shape[:2] != programs.factors.shape or not gains.size:
-        raise OptionError(
-            f"Gains must be [P, L, C] with [P, L] = {list(programs.factors.shape)}, "
-            f"not {list(gains.shape)}. For a tree's own gains, pass trees.gains[..., None]."
-        )
+    with shapes_of("Gains must be [P, L, C]. For a tree's own, pass trees.gains[..., None]."):
+        chex.assert_shape(gains, (*programs.factors.shape, None))
+        chex.assert_scalar_positive(gains.size)
+    with shapes_of("Windows must be [W, T, columns], [W, T] and [W], and `live` [P]."):
+        chex.assert_rank(list(windows), [3, 3, 2, 1, 1])
+        chex.assert_equal_shape_prefix(windows[:3], 2)
+        chex.assert_equal_shape_prefix(windows, 1)
+        chex.assert_is_broadcastable(jnp.shape(0 if live is None else live), gains.shape[:1])
     chains = gains.shape[2]
     wanted = chains if live is None else jnp.minimum(live, chains)
     return jnp.where(programs.nodes > 0, wanted, 0).astype(jnp.int32)

@@ -46,7 +46,7 @@ def eliminate(
     require_precision(np.float64)
     if host := tuned_host(backend):
         rows = signal_rows(windows, programs.vocabulary, gains.dtype)
-        live = live_lanes(programs, gains[..., None], is_live)
+        live = live_lanes(programs, gains[..., None], windows, is_live)
         arguments = programs, gains, free, counts, probes, bonuses, rows, loss, live
         total, lost, *vectors = eliminate_in_kernel(host, *arguments)
         has_run = (live > 0) & jnp.isfinite(total)

@@ -47,7 +47,7 @@ def normal_equations(
     `gains` is `[P, L]`. The slopes are forward differences, over `steps[P, F]`.
     """
     require_precision(np.float64)
-    live = live_lanes(programs, gains[..., None], is_live)
+    live = live_lanes(programs, gains[..., None], windows, is_live)
     width = free.shape[1]
     if width > gains.shape[1]:
         raise OptionError(f"There are {width} free gains, but only {gains.shape[1]} nodes.")

@@ -13,8 +13,9 @@ from gpsajax.evaluate.calls import losses
 from gpsajax.evaluate.loss_table import Loss
 from gpsajax.evaluate.machine import Programs
 from gpsajax.evaluate.windows import Windows
-from gpsajax.learn.annealing import PAPER_RULES, anneal
+from gpsajax.learn.annealing import anneal
 from gpsajax.learn.annealing_rules import Rules, Schedule
+from gpsajax.learn.annealing_state import PAPER_RULES
 from gpsajax.settings import pytree, static
 from gpsajax.trees.tensors import Trees
 

@@ -51,7 +51,7 @@ class LeastSquares:
         """See `Learner`."""
         require_precision(jnp.float64)
         gains = lesson.trees.gains
-        live = live_lanes(lesson.programs, gains[..., None], lesson.is_live)
+        live = live_lanes(lesson.programs, gains[..., None], lesson.windows, lesson.is_live)
         free, counts = jax.vmap(free_gains)(lesson.trees)
         if host := tuned_host(lesson.backend):
             limits = self.iterations, self.tolerance
