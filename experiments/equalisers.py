@@ -9,7 +9,8 @@ import numpy as np
 
 import gpsajax as gp
 from experiments.script import Script
-from gpsajax.evolve.evolution import State, fitness
+from gpsajax.evolve.evolution import State
+from gpsajax.evolve.population import fitness
 from gpsajax.evolve.sampling import random_gains
 from gpsajax.signals.recordings import delayed
 

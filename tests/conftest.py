@@ -3,6 +3,7 @@ import os
 from importlib.util import find_spec
 
 import jax
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -37,6 +38,11 @@ def own_cache(tmp_path_factory, worker_id):
     own = tmp_path_factory.getbasetemp()
     folder = own if worker_id == "master" else own.parent
     os.environ.setdefault("GPSAJAX_CACHE_DIR", str(folder / "cache"))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture(scope="session")

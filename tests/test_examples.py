@@ -46,3 +46,8 @@ def test_each_scheme_makes_fifty_runs_that_beat_doing_nothing(run, tmp_path):
     assert "Share 0.0: median loss" in printed
     losses = np.loadtxt(tmp_path / "schemes.csv", delimiter=",", skiprows=1)
     assert (losses.shape, np.unique(losses).size > 100, losses.max() < 1) == ((50, 3), True, True)
+
+
+def test_the_controller_swings_the_pendulum_up(run):
+    _, figures = run("control_pendulum")
+    assert figures["Cost"] < 0.5 * figures["With no torque"]

@@ -1,13 +1,16 @@
 """Evolution as pure `init` and `step`, which work under `jit`, `vmap` and `lax.while_loop`."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from gpsajax.errors import OptionError
+from gpsajax.evaluate.calls import outputs, shapes_of
 from gpsajax.evaluate.loss_table import SQUARED, Loss
 from gpsajax.evaluate.lowering import lower
 from gpsajax.evaluate.windows import Windows
@@ -16,6 +19,7 @@ from gpsajax.evolve.counts import Count
 from gpsajax.evolve.front import Front
 from gpsajax.evolve.grafts import Context
 from gpsajax.evolve.growth import Ramped, grow
+from gpsajax.evolve.population import Census, Population, structure_hashes
 from gpsajax.evolve.prng import fast_key
 from gpsajax.evolve.sampling import Palette
 from gpsajax.evolve.schemes import scheme_named
@@ -29,30 +33,6 @@ from gpsajax.trees.tensors import Trees, choose, take
 from gpsajax.trees.vocabulary import Vocabulary
 
 
-def fitness(loss: Any) -> Any:
-    """The papers' fitness, 1 / (1 + loss). It is for reports: it cannot tell tiny losses apart."""
-    return 1 / (1 + loss)
-
-
-class Population(NamedTuple):
-    """Individuals, with the gains that they have learned."""
-
-    trees: Trees
-    losses: Array
-    birth_losses: Array
-    passes: Array  # The gain vectors that each ran over the data, at birth and in learning.
-
-    @property
-    def fit(self) -> Array:
-        """Fitness after learning."""
-        return fitness(self.losses)
-
-    @property
-    def fab(self) -> Array:
-        """Fitness at birth."""
-        return fitness(self.birth_losses)
-
-
 class State(NamedTuple):
     """All that carries over from one generation to the next."""
 
@@ -61,6 +41,15 @@ class State(NamedTuple):
     constants: Array
     generation: Array
     evaluations: Count  # Of one live node on one sample for one gain vector.
+
+    def census(self) -> Census:
+        """This generation in figures."""
+        trees, losses = self.population[:2]
+        distinct = 1 + jnp.count_nonzero(jnp.diff(jnp.sort(structure_hashes(trees))))
+        return Census(
+            self.front.losses.min(), jnp.sort(losses)[len(losses) // 2], self.population.fab.mean(),
+            trees.nodes.sum() / len(losses), distinct / len(losses), self.evaluations,
+        )  # fmt: skip
 
 
 class Info(NamedTuple):
@@ -123,19 +112,7 @@ class Evolution:
         grow_key, gain_key, constant_key, learn_key = jax.random.split(fast_key(key), 4)
         dtype, scheme = windows.targets.dtype, scheme_named(self.scheme)
 
-        def grow_one(key: Array) -> Trees:
-            depth_key, node_key = jax.random.split(key)
-            return grow(
-                node_key, self.vocabulary, self.palette, self.growth(depth_key), self.max_nodes,
-                trees=self.vocabulary.outputs, dtype=dtype,
-            )  # fmt: skip
-
-        trees = jax.vmap(grow_one)(jax.random.split(grow_key, self.population))
-        trees = scheme.first_gains(gain_key, trees)
-        is_negated = jnp.arange(self.population) < self.negated * self.population
-        trees = trees._replace(
-            gains=trees.gains.at[:, 0].multiply(1 - 2 * is_negated.astype(dtype))
-        )
+        trees = self._grown(grow_key, gain_key, dtype)
         if seeds is not None:
             has_gains = scheme.learns or scheme.has_random_gains
             trees = self._planted(
@@ -154,34 +131,46 @@ class Evolution:
         self, key: Array, state: State, windows: Windows, is_active: ArrayLike = True
     ) -> tuple[State, Info]:
         """One generation. A run that is not active stays as it is, and evaluates nothing."""
-        parent_key, vary_key, gain_key, learn_key = jax.random.split(fast_key(key), 4)
-        staying, born = self.replacement.counts(self.population)
-        couples = self._parents(parent_key, state, born)
+        keys = jax.random.split(fast_key(key), 4)
         context = Context(
             self.vocabulary, self.palette, windows, self.loss, state.constants, self.parsimony,
             is_active, self.backend,
         )  # fmt: skip
-        vary = jax.vmap(
-            lambda key, couple: self.variation(key, take(couple, 0), take(couple, 1), context)
-        )
-        with jax.named_scope("variation"):
-            trees, vary_costs = vary(jax.random.split(vary_key, born), couples)
-        trees = scheme_named(self.scheme).at_birth(gain_key, trees)
-        bars = self._bars(state, trees.nodes) if staying == self.population else jnp.inf
+        trees, vary_costs = self._bred(keys, state, context)
         children, cost = self._teach(
-            learn_key, trees, state.constants, windows, is_active, bars, vary_costs
-        )
-
-        parents = take(state.population, slice(staying))
-        pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), parents, children)
-        following = State(
-            self._best(pool),
-            state.front.merged(Front.of(children.trees, children.losses)),
-            state.constants,
-            state.generation + 1,
-            state.evaluations.plus(cost),
-        )
+            keys[3], trees, state.constants, windows, is_active, self._bars(state, trees.nodes),
+            vary_costs,
+        )  # fmt: skip
+        following = self._following(state, children, cost)
         return choose(jnp.asarray(is_active), following, state), Info(children)
+
+    @jax.jit
+    def ask(self, key: Array, state: State | None = None) -> Trees:
+        """The next children or, with no state, the first population, for the caller to evaluate."""
+        keys = jax.random.split(fast_key(key), 4)
+        if state is None:
+            return self._grown(keys[0], keys[1], jnp.result_type(float))
+        return self._bred(keys, state, Context(self.vocabulary, self.palette))[0]
+
+    @jax.jit
+    def tell(self, state: State | None, trees: Trees, losses: ArrayLike) -> State:
+        """The next state, from the trees that `ask` gave, whose gains the caller may have changed.
+
+        `losses` is `[P]`, or `[P, K]` for K cases or objectives, whose mean is then the loss. Lower
+        is better, they may be negative, and NaN is the worst. No learner runs, nor is counted.
+        """
+        losses = jnp.asarray(losses, trees.gains.dtype)
+        with shapes_of("Tell one loss, or one row of them, for each tree that was asked for."):
+            chex.assert_rank(losses, {1, 2})
+            chex.assert_axis_dimension(losses, 0, len(trees.ops))
+            if state is None:
+                chex.assert_axis_dimension(losses, 0, self.population)
+        losses = jnp.where(jnp.isnan(losses), jnp.inf, losses)
+        errors, losses = (losses, losses.mean(axis=1)) if losses.ndim == 2 else (None, losses)
+        told = Population(trees, losses, losses, jnp.ones(len(losses), jnp.int32), errors)
+        if state is None:
+            return self._first(told, jnp.array(CONSTANTS, losses.dtype), jnp.int32(0), Count.of(0))
+        return self._following(state, told, Count.of(0))
 
     @jax.jit
     def relearn(self, key: Array, state: State, windows: Windows) -> State:
@@ -193,22 +182,19 @@ class Evolution:
     @jax.jit
     def admit(self, state: State, migrants: Population) -> State:
         """Let in those from another run that beat the worst here. It must have the same data."""
-        pool = jax.tree.map(lambda *parts: jnp.concatenate(parts), state.population, migrants)
-        return state._replace(population=self._best(pool))
+        return state._replace(population=self._best(_joined(state.population, migrants)))
 
-    @jax.jit
+    @partial(jax.jit, static_argnames="history")
     def run(
-        self,
-        key: Array,
-        state: State,
-        windows: Windows,
-        generations: ArrayLike = 2**31 - 1,
-        evaluations: Count | None = None,
-        enough: ArrayLike = -jnp.inf,
-    ) -> State:
+        self, key: Array, state: State, windows: Windows, generations: ArrayLike = 2**31 - 1,
+        evaluations: Count | None = None, enough: ArrayLike = -jnp.inf, *,
+        history: int | None = None,
+    ) -> Any:  # fmt: skip
         """Step until the generations or evaluations reach their limit, or a loss is `enough`.
 
         Each step's key comes from `key` and the generation, so a run in pieces equals a whole one.
+        With a `history` of N, it returns the state and a `Census` of N + 1 rows: the given state's,
+        and one for each of the first N steps. Rows after the run's end repeat its last.
         """
 
         def has_budget(state: State) -> Array:
@@ -216,18 +202,25 @@ class Evolution:
             is_unsolved = state.front.losses.min() > enough
             return (state.generation < generations) & has_evaluations & is_unsolved
 
-        def advance(state: State) -> State:
+        def advance(carried: tuple[State, Any]) -> tuple[State, Any]:
+            state, rows = carried
             # Under `vmap` the loop goes on until the last run is done; the others sit it out.
             step_key = jax.random.fold_in(key, state.generation)
-            return self.step(step_key, state, windows, has_budget(state))[0]
+            state = self.step(step_key, state, windows, has_budget(state))[0]
+            return state, rows and choose(row_generations >= state.generation, rows_of(state), rows)
 
-        return lax.while_loop(has_budget, advance, state)
+        def rows_of(state: State) -> Census:
+            return jax.tree.map(lambda x: jnp.full(row_generations.shape, x), state.census())
+
+        row_generations = state.generation + jnp.arange((history or 0) + 1)
+        start = state, None if history is None else rows_of(state)
+        end = lax.while_loop(lambda carried: has_budget(carried[0]), advance, start)
+        return end[0] if history is None else end
 
     @jax.named_scope("selection")
     def _parents(self, key: Array, state: State, count: int) -> Trees:
         """`[count, 2, L]`."""
-        places = self.selection(sampling.uniform(key, (2, count)).T) * self.population
-        ranks = jnp.minimum(places.astype(jnp.int32), self.population - 1)
+        ranks = self.selection.parents(key, state.population, count)
         parents = take(state.population.trees, ranks)
         if self.from_front is None:
             return parents
@@ -239,8 +232,48 @@ class Evolution:
         ) & is_undominated.any()
         return choose(takes_front, take(front.trees, rows), parents)
 
-    def _bars(self, state: State, nodes: Array) -> Array:
+    def _grown(self, grow_key: Array, gain_key: Array, dtype: Any) -> Trees:
+        def grow_one(key: Array) -> Trees:
+            depth_key, node_key = jax.random.split(key)
+            return grow(
+                node_key, self.vocabulary, self.palette, self.growth(depth_key), self.max_nodes,
+                trees=self.vocabulary.outputs, dtype=dtype,
+            )  # fmt: skip
+
+        trees = jax.vmap(grow_one)(jax.random.split(grow_key, self.population))
+        trees = scheme_named(self.scheme).first_gains(gain_key, trees)
+        is_negated = jnp.arange(self.population) < self.negated * self.population
+        return trees._replace(gains=trees.gains.at[:, 0].multiply(1 - 2 * is_negated.astype(dtype)))
+
+    def _bred(self, keys: Array, state: State, context: Context) -> tuple[Trees, Array]:
+        """The children, and what their variation cost."""
+        born = self.replacement.counts(self.population)[1]
+        couples = self._parents(keys[0], state, born)
+        vary = jax.vmap(
+            lambda key, couple: self.variation(key, take(couple, 0), take(couple, 1), context)
+        )
+        with jax.named_scope("variation"):
+            trees, costs = vary(jax.random.split(keys[1], born), couples)
+        return scheme_named(self.scheme).at_birth(keys[2], trees), costs
+
+    def _following(self, state: State, children: Population, cost: Count) -> State:
+        staying = self.replacement.counts(self.population)[0]
+        parts = [take(state.population, slice(staying)), children]
+        # Sorting is stable, so the first of equals wins.
+        pool = _joined(*parts[:: -1 if self.replacement.newcomers_win else 1])
+        front = state.front.merged(Front.of(children.trees, children.losses))
+        spent = state.evaluations.plus(cost)
+        return State(self._best(pool), front, state.constants, state.generation + 1, spent)
+
+    def _first(self, pool: Population, constants: Array, generation: Array, spent: Count) -> State:
+        front = Front.of(pool.trees, pool.losses)
+        return State(self._best(pool), front, constants, generation, spent)
+
+    def _bars(self, state: State, nodes: Array) -> ArrayLike:
         """The losses under which children of these sizes would join the population or the front."""
+        all_stay = self.replacement.counts(self.population)[0] == self.population
+        if not all_stay or self.selection.scores(state.population) is not None:
+            return jnp.inf
         worst = self._scores(state.population).max()
         return jnp.maximum(jnp.exp(worst - self.parsimony * nodes), state.front.bars()[nodes - 1])
 
@@ -270,29 +303,58 @@ class Evolution:
         lesson = Lesson(trees, programs, windows, self.loss, is_live, bars, self.backend)
         with jax.named_scope("learning"):
             learned = learner(key, lesson)
+        taught = Population(trees._replace(gains=learned.gains), *learned[1:])
+        if self.selection.sees_errors:
+            errors = self._errors(programs, learned.gains, windows, is_live)
+            taught = taught._replace(passes=taught.passes + is_live, errors=errors)
         # One sum for both: XLA would take seconds to fold a million birth costs that are all 0.
-        each = Count.product(programs.nodes, learned.passes).plus(Count.product(birth_costs, 1))
-        cost = each.total().times(windows.samples)
-        return Population(trees._replace(gains=learned.gains), *learned[1:]), cost
+        each = Count.product(programs.nodes, taught.passes).plus(Count.product(birth_costs, 1))
+        return taught, each.total().times(windows.samples)
+
+    def _errors(self, programs: Any, gains: Array, windows: Windows, is_live: Array) -> Array:
+        """`[P, W * T]`: each sample's loss, which is 0 where it is not scored."""
+        live = is_live.astype(jnp.int32)
+        values = outputs(programs, gains[..., None], windows, live=live, backend=self.backend)[:, 0]
+        each = self.loss.function(jnp, values, windows.targets, self.loss.parameter).mean(axis=-1)
+        each = jnp.where(windows.weights > 0, jnp.where(jnp.isnan(each), jnp.inf, each), 0)
+        return each.reshape(len(gains), -1).astype(gains.dtype)
 
     def _taught_anew(
         self, key: Array, trees: Trees, constants: Array, windows: Windows, generation: Array,
         spent: Count,
     ) -> State:  # fmt: skip
         population, cost = self._teach(key, trees, constants, windows)
-        front = Front.of(population.trees, population.losses)
-        return State(self._best(population), front, constants, generation, spent.plus(cost))
+        return self._first(population, constants, generation, spent.plus(cost))
+
+    def _log_losses(self, pool: Population) -> Array:
+        """Below 0, where told losses may lie, the scale is mirrored."""
+        size, least = (jnp.log(jnp.maximum(x, self.loss_floor)) for x in (jnp.abs(pool.losses), 0))
+        return jnp.where(pool.losses < 0, 2 * least - size, size).astype(size.dtype)
 
     def _scores(self, pool: Population) -> Array:
+        if (own := self.selection.scores(pool)) is not None:
+            return own
         penalty = self.parsimony * pool.trees.nodes + self.learning_cost * pool.passes
-        return jnp.log(jnp.maximum(pool.losses, self.loss_floor)) + penalty
+        return self._log_losses(pool) + penalty
 
     @jax.named_scope("selection")
     def _best(self, pool: Population) -> Population:
         scores = self._scores(pool)
         if self.merging is not None:
-            kinds = jnp.round(jnp.log(jnp.maximum(pool.losses, self.loss_floor)) / self.merging)
-            order = jnp.lexsort((scores, kinds))
-            is_repeat = jnp.r_[False, kinds[order][1:] == kinds[order][:-1]]
-            scores = scores.at[order].add(jnp.where(is_repeat, 1e4, 0).astype(scores.dtype))
-        return take(pool, jnp.argsort(scores)[: self.population])
+            is_repeat = _is_repeat(scores, jnp.round(self._log_losses(pool) / self.merging))
+            scores += jnp.where(is_repeat, 1e4, 0).astype(scores.dtype)
+        keys = [scores]
+        if self.replacement.distinct:
+            keys.append(_is_repeat(scores, structure_hashes(pool.trees)))
+        return take(pool, jnp.lexsort(keys)[: self.population])
+
+
+def _is_repeat(scores: Array, kinds: Array) -> Array:
+    """Which have a better one of their kind."""
+    order = jnp.lexsort((scores, kinds))
+    follows = jnp.r_[False, kinds[order][1:] == kinds[order][:-1]]
+    return jnp.zeros_like(follows).at[order].set(follows)
+
+
+def _joined(*parts: Population) -> Population:
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)

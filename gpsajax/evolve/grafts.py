@@ -33,7 +33,7 @@ class Context:
 
 
 class Graft(NamedTuple):
-    """The mother's subtree at `cut` gives way to the donor's at `root`."""
+    """The mother's subtree at `cut` gives way to the donor's at `root`. Both are positions."""
 
     cut: Array
     donor: Trees

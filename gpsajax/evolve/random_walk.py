@@ -1,20 +1,20 @@
 """The 1995 paper's crossover and mutation, at a point found by walking down both parents."""
 
-from dataclasses import dataclass
-
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from gpsajax.evolve import sampling
 from gpsajax.evolve.grafts import Context, Graft, widen
 from gpsajax.evolve.growth import MAX_DEPTH, Percentage, grow
+from gpsajax.settings import pytree
 from gpsajax.trees.tensors import Trees, choose, table_column
 
 _NEW_EXPRESSION_NODES = 63
 
 
-@dataclass(frozen=True)
+@pytree
 class RandomWalk:
     """A variation operator for individuals of one tree.
 
@@ -23,10 +23,10 @@ class RandomWalk:
     expression with gains of 1, grown by `percentage`.
     """
 
-    down: float = 0.7
-    left: float = 0.5
-    mutation: float = 0.1
-    percentage: float = 80.0
+    down: ArrayLike = 0.7
+    left: ArrayLike = 0.5
+    mutation: ArrayLike = 0.1
+    percentage: ArrayLike = 80.0
 
     def __call__(self, key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
         """Plan one child."""

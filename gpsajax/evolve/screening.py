@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gpsajax.errors import OptionError
 from gpsajax.evaluate.elimination import eliminate, scaled_gains
 from gpsajax.evaluate.elimination_rules import RIDGE, added_by_losing
 from gpsajax.evaluate.lowering import lower
@@ -38,6 +39,8 @@ class Screened:
 
     def __call__(self, key: Array, mother: Trees, father: Trees, context: Context) -> Graft:
         """Plan one child."""
+        if context.windows is None:
+            raise OptionError("Screened growth looks at the data, so `ask` cannot use it.")
         cut_key, frame_key, luck_key, mode_key = jax.random.split(key, 4)
         count = self.candidates
         cuts = jax.vmap(lambda k: random_cut(k, mother, 0.45))(jax.random.split(cut_key, count))

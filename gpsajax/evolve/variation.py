@@ -1,6 +1,7 @@
 """The classic variation operators. Each only plans a graft, so a child costs one splice."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -84,13 +85,30 @@ def gain_mutation(key: Array, mother: Trees, father: Trees, context: Context) ->
 
 
 @pytree
-class Variation:
-    """Each child comes from one of the `operators`, drawn in proportion to `rates`."""
+class _Static:
+    """An operator that is no pytree."""
 
-    operators: tuple[Operator, ...] = static(
-        (crossover, subtree_mutation, point_mutation, hoist_mutation, gain_mutation)
-    )
+    operator: Operator = static()
+
+    def __call__(self, *arguments: Any) -> Graft:
+        return self.operator(*arguments)
+
+
+@pytree
+class Variation:
+    """Each child comes from one of the `operators`, drawn in proportion to `rates`.
+
+    An operator is a function, or a pytree whose numbers are then traced.
+    """
+
+    operators: tuple[Operator, ...] = (
+        crossover, subtree_mutation, point_mutation, hoist_mutation, gain_mutation,
+    )  # fmt: skip
     rates: tuple[ArrayLike, ...] = (0.6, 0.1, 0.1, 0.05, 0.15)
+
+    def __post_init__(self) -> None:
+        held = (_Static(op) if jax.tree_util.all_leaves([op]) else op for op in self.operators)
+        object.__setattr__(self, "operators", tuple(held))
 
     def __call__(
         self, key: Array, mother: Trees, father: Trees, context: Context

@@ -18,9 +18,9 @@ from jax import Array
 from gpsajax.errors import DeviceError, GpsajaxError
 from gpsajax.evaluate.windows import Windows
 from gpsajax.evolve.counts import Count
-from gpsajax.evolve.evolution import Evolution, Population, State
+from gpsajax.evolve.evolution import Evolution, State
 from gpsajax.evolve.front import Front
-from gpsajax.learn.draws import derive
+from gpsajax.evolve.population import Population
 from gpsajax.runtime.compile_cache import CachedJit
 from gpsajax.runtime.sites import Site
 from gpsajax.search import recipe
@@ -29,18 +29,6 @@ from gpsajax.trees.tensors import PyTree, Trees, choose, take
 MIGRANTS = 2
 
 T = TypeVar("T")
-
-
-class Census(NamedTuple):
-    """Of one population. See `Report`."""
-
-    best_loss: Any
-    median_loss: Any
-    fab: Any
-    size: Any
-    diversity: Any
-    high: Any  # The two words of its evaluations.
-    low: Any
 
 
 class Draws(NamedTuple):
@@ -65,7 +53,7 @@ class Cohort:
     """Row r is niche `niches[r]` of island `islands[r]`. Its work is done by `threads`."""
 
     state: State
-    census: np.ndarray  # `[rows, fields of Census]`, as of the last step.
+    census: np.ndarray  # `[rows, numbers of a Census]`, as of the last step.
 
     def __init__(
         self, site: Site, device: Any, threads: Executor, islands: np.ndarray, niches: np.ndarray,
@@ -153,20 +141,8 @@ class Cohort:
 
 
 def _census(state: State) -> Array:
-    """The fields of `Census`, in float64."""
-    everyone = state.population
-    ops, numbers = (field.astype(jnp.uint32) for field in everyone.trees[:2])
-    slots = jnp.arange(ops.shape[1], dtype=jnp.uint32)
-    hashes = jnp.sort(derive(derive(numbers, ops), slots).sum(axis=1, dtype=jnp.uint32))
-    figures = Census(
-        state.front.losses.min(),
-        jnp.sort(everyone.losses)[len(ops) // 2],
-        everyone.fab.mean(),
-        everyone.trees.nodes.sum() / len(ops),
-        (1 + jnp.count_nonzero(jnp.diff(hashes))) / len(ops),
-        *state.evaluations,
-    )
-    return jnp.stack(figures, dtype=jnp.float64)
+    """The numbers of its `Census`, in float64."""
+    return jnp.stack(jax.tree.leaves(state.census()), dtype=jnp.float64)
 
 
 @CachedJit

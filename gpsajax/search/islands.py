@@ -10,14 +10,15 @@ import jax
 import numpy as np
 
 from gpsajax.evolve.counts import Count
-from gpsajax.evolve.evolution import Population, State
+from gpsajax.evolve.evolution import State
 from gpsajax.evolve.front import Front
+from gpsajax.evolve.population import Census, Population
 from gpsajax.runtime import hosts, sites
 from gpsajax.runtime.sites import Site
 from gpsajax.search import recipe, sizes
 from gpsajax.search.budget import Budget
 from gpsajax.search.checkpoint import Turn
-from gpsajax.search.cohorts import Census, Cohort, stacked
+from gpsajax.search.cohorts import Cohort, stacked
 from gpsajax.search.fronts import Fronts, best_of
 from gpsajax.search.progress import Report
 from gpsajax.tasks.task import Task
@@ -203,7 +204,7 @@ class Islands:
         for generation, census in enumerate(
             np.moveaxis(rounds, 2, 0), self.generation + 1 - len(censuses)
         ):
-            each, self.evaluations = Census(*census.T), _evaluations(census)
+            each, self.evaluations = _named(census), _evaluations(census)
             reports.append(
                 Report(
                     generation,
@@ -233,6 +234,9 @@ class Islands:
         return self.turn.leaders[-1 if step % 3 == 1 else 0]
 
 
+def _named(census: np.ndarray) -> Census:
+    return Census._make([*census.T[:-2], Count(*census.T[-2:])])
+
+
 def _evaluations(census: np.ndarray) -> int:
-    each = Census(*census.T)
-    return sum(map(int, Count(each.high, each.low).value().ravel()))
+    return sum(map(int, _named(census).evaluations.value().ravel()))

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -104,6 +105,7 @@ def test_what_show_prints_parses_back(identified):
 def test_options_bound_the_search_and_validation_chooses(identified, tmp_path):
     folder, _ = identified
     limits = "--max-nodes", 5, "--operators", "+,sin", "--lags", 2, "--scheme", "darwinian"
+    limits += "--seed", 0
     result = gpsajax(
         "identify", folder / "0.csv", "--evaluations", "1e7", *limits, "--start", "sin(drive[t-1])",
         "--validate", folder / "1.csv", "--out", tmp_path / "m.json",
@@ -194,7 +196,14 @@ def test_with_no_time_to_search_the_result_is_the_baseline(identified, tmp_path)
 @pytest.mark.quick
 def test_ctrl_c_keeps_the_best_model_so_far(identified, tmp_path):
     command = [sys.executable, "-m", "gpsajax", "identify", identified[0] / "0.csv"]
-    command += ["--generations", "1000000", "--log", "/dev/stderr", "--out", tmp_path / "m.json"]
+    command += [
+        "--seed=0",
+        "--generations=1000000",
+        "--log",
+        "/dev/stderr",
+        "--out",
+        tmp_path / "m.json",
+    ]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -203,6 +212,20 @@ def test_ctrl_c_keeps_the_best_model_so_far(identified, tmp_path):
         out, _ = process.communicate()
     assert (process.returncode, "Stopped by an interrupt" in out) == (0, True)
     assert gp.load(tmp_path / "m.json").provenance.generations >= 2
+
+
+def test_the_shipped_optimisation_levels_find_the_plant_too(identified, tmp_path):
+    """The other tests compile with less care."""
+    shipped = {k: v for k, v in os.environ.items() if k not in ("XLA_FLAGS", "NUMBA_OPT")}
+    words = ["identify", identified[0] / "0.csv", *QUICK, "--out", tmp_path / "m.json"]
+    subprocess.run(
+        [sys.executable, "-m", "gpsajax", *map(str, words)],
+        env=shipped | {"GPSAJAX_CACHE_DIR": str(tmp_path)},
+        check=True,
+    )
+    model, data = gp.load(tmp_path / "m.json"), plant(1)
+    assert model.nodes <= 9
+    assert model.score(data["drive"], data["level"])["r2"] > 0.9999
 
 
 @pytest.mark.quick

@@ -14,8 +14,6 @@ from gpsajax.search import fitting
 from gpsajax.trees.primitives import PRIMITIVES
 from tests.cli.running import gpsajax, write_csv
 
-RNG = np.random.default_rng(0)
-
 
 def identifier(generations=4, **settings):
     return gp.SystemIdentifier(generations=generations, random_state=0, **settings)
@@ -25,8 +23,8 @@ def gains(model):
     return {(n.kind, n.column, n.n): n.gain for n in model.formula if n.kind in ("x", "y")}
 
 
-def test_case_recordings():
-    u = [RNG.normal(size=rows) for rows in (300, 450, 120)]
+def test_case_recordings(rng):
+    u = [rng.normal(size=rows) for rows in (300, 450, 120)]
     y = [lfilter([0, 0.2], [1, -0.9], x, zi=[y0])[0] for x, y0 in zip(u, (0, 40, -15), strict=True)]
     fitted = identifier().fit(u, y)
     assert gains(fitted.model_) == pytest.approx({("y", 0, 1): 0.9, ("x", 0, 1): 0.2}, abs=1e-3)
@@ -43,8 +41,8 @@ def test_case_recordings():
     assert not hasattr(clone(fitted), "model_")
 
 
-def test_case_lags(monkeypatch):
-    frame = pd.DataFrame(RNG.normal(size=(1500, 2)), columns=["u", "v"])
+def test_case_lags(rng, monkeypatch):
+    frame = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["u", "v"])
     y = lfilter([0] * 17 + [0.5], [1, -0.8], frame["u"]) + lfilter([0.3], [1, -0.8], frame["v"])
     wanted = {("y", 0, 1): 0.8, ("x", 0, 17): 0.5, ("x", 1, 0): 0.3}
     assert gains(identifier(lags=20).fit(frame, y).model_) == pytest.approx(wanted)
@@ -68,13 +66,14 @@ def test_case_no_input(tmp_path):
     assert fitted.model_.score(None, y, horizon=1)["rmse"] < 1e-4
     np.testing.assert_allclose(fitted.predict(steps=10), y[400:], atol=1e-6)
     data, out = write_csv(tmp_path / "d.csv", y=y[:400]), tmp_path / "m.json"
-    assert "1 to 5 steps ahead" in gpsajax("identify", data, "--generations", 4, "--out", out).out
+    shown = gpsajax("identify", data, "--generations", 4, "--seed", 0, "--out", out).out
+    assert "1 to 5 steps ahead" in shown
     forecast = np.array(gpsajax("predict", out, data, "--steps", 10).out.split()[1:], float)
     np.testing.assert_allclose(forecast, y[400:], atol=1e-5)
 
 
-def test_case_outputs_and_complex_signals():
-    u = RNG.normal(size=800)
+def test_case_outputs_and_complex_signals(rng):
+    u = rng.normal(size=800)
     p = lfilter([0, 1], [1, -0.7], u)
     targets = pd.DataFrame({"p": p, "q": lfilter([0, 400], [1, -0.5], p)})
     model = identifier().fit(u, targets).model_
@@ -86,11 +85,11 @@ def test_case_outputs_and_complex_signals():
     np.testing.assert_allclose(identifier().fit(u, both).predict(u), both, rtol=1e-6, atol=1e-6)
 
 
-def test_case_iq(tmp_path):
+def test_case_iq(rng, tmp_path):
     def link():
-        sent = np.exp(1j * np.pi * (RNG.integers(4, size=4000) / 2 + 0.25))
+        sent = np.exp(1j * np.pi * (rng.integers(4, size=4000) / 2 + 0.25))
         clean = lfilter([1, 0.5 + 0.6j], 1, sent)
-        return clean + RNG.normal(0, np.sqrt(1.61 / 2 / 10**2.5), (4000, 2)) @ [1, 1j], sent
+        return clean + rng.normal(0, np.sqrt(1.61 / 2 / 10**2.5), (4000, 2)) @ [1, 1j], sent
 
     (r, s), (fresh_r, fresh_s) = link(), link()
     assert np.mean(~np.isclose(np.sign(r.real) + 1j * np.sign(r.imag), s * np.sqrt(2))) > 0.4
@@ -103,9 +102,9 @@ def test_case_iq(tmp_path):
     assert gp.load(tmp_path / "m.json").score(fresh_r, fresh_s)["ser"] < 0.001
 
 
-def test_case_tune_fixed(tmp_path):
+def test_case_tune_fixed(rng, tmp_path):
     def data(name, pole, gain):
-        u = RNG.uniform(-2, 2, 500)
+        u = rng.uniform(-2, 2, 500)
         return write_csv(
             tmp_path / name, u=u, spare=u[::-1], y=lfilter([0, 0, gain], [1, -pole], np.tanh(u))
         )
@@ -132,19 +131,19 @@ def pinball(prediction, target):
 
 
 @pytest.mark.parametrize("backend", ["auto", "jax"])
-def test_a_users_own_loss_is_minimised_in_the_users_units(backend):
-    x, noise = RNG.uniform(0, 1, 60), RNG.uniform(0, 100, 60)
+def test_a_users_own_loss_is_minimised_in_the_users_units(rng, backend):
+    x, noise = rng.uniform(0, 1, 60), rng.uniform(0, 100, 60)
     model = gp.tune("250*u + 50", x, 300 * x + noise, loss=pinball, backend=backend)
     assert np.mean(model.predict(x)[:, 0] > 300 * x + noise) == pytest.approx(0.9, abs=0.04)
     with pytest.raises(gp.OptionError, match="never be negative"):
         gp.tune("u", x, x, loss=lambda a, b: a - b)
 
 
-def test_huber_loss_is_scipys():
+def test_huber_loss_is_scipys(rng):
     from scipy.optimize import least_squares
 
-    x = RNG.uniform(0, 1, 200)
-    y = 300 * x + 10 * RNG.standard_cauchy(200)
+    x = rng.uniform(0, 1, 200)
+    y = 300 * x + 10 * rng.standard_cauchy(200)
     wanted = least_squares(lambda g: g * x - y, [1.0], loss="huber", f_scale=7).x[0]
     assert gp.tune("u", x, y, loss="huber", huber_delta=7).formula[0].gain == pytest.approx(
         wanted, rel=1e-4
@@ -157,21 +156,21 @@ def linear_only(monkeypatch):
     monkeypatch.setattr(fitting, "search", lambda problem, *_: problem.baseline)
 
 
-def test_a_long_season_is_within_reach_of_the_lags(linear_only):
-    y = np.tile(RNG.normal(size=52), 12)
+def test_a_long_season_is_within_reach_of_the_lags(rng, linear_only):
+    y = np.tile(rng.normal(size=52), 12)
     np.testing.assert_allclose(
         identifier(lags=60).fit(None, y).predict(steps=60), y[:60], atol=1e-9
     )
 
 
-def test_cross_validation_takes_blocks_of_a_series(linear_only):
-    u = RNG.normal(size=900)
+def test_cross_validation_takes_blocks_of_a_series(rng, linear_only):
+    u = rng.normal(size=900)
     assert cross_val_score(identifier(), u, lfilter([1], [1, -0.5], u), cv=3).min() > 0.99
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 5, 9])
-def test_a_handful_of_samples_works_or_names_the_rows_needed(linear_only, rows):
-    u = RNG.normal(size=rows)
+def test_a_handful_of_samples_works_or_names_the_rows_needed(rng, linear_only, rows):
+    u = rng.normal(size=rows)
     if rows < 3:
         with pytest.raises(gp.DataError, match="need 3"):
             identifier().fit(u, 2 * u)
@@ -194,8 +193,9 @@ CANNOT_APPLY = {
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [gp.SystemIdentifier(), gp.Equaliser()], ids=str)
-def test_scikit_learns_checks_pass_where_they_apply(linear_only, estimator):
-    results = check_estimator(estimator, on_fail=None)
+@pytest.mark.parametrize("estimator", [gp.SystemIdentifier, gp.Equaliser])
+def test_scikit_learns_checks_pass_where_they_apply(estimator):
+    small = {"generations": 0, "operators": "+", "lags": 1, "max_nodes": 21, "random_state": 0}
+    results = check_estimator(estimator(**small), on_fail=None)
     assert {each["check_name"] for each in results if each["status"] == "failed"} <= CANNOT_APPLY
     assert sum(each["status"] == "passed" for each in results) > 40

@@ -22,8 +22,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import gpsajax as gp
 from tests.cli.running import gpsajax, write_csv
 
-RNG = np.random.default_rng(0)
-A, B = RNG.uniform(-2, 2, (2, 300))
+A, B = np.random.default_rng(1).uniform(-2, 2, (2, 300))
+QUICK = "--generations", 2, "--seed", 0
 FRAME = pd.DataFrame({"a": A, "b": B})
 
 
@@ -37,7 +37,7 @@ def slope(model, low=0.0, high=1.0):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass():
-    results = check_estimator(gp.SymbolicRegressor(generations=10))
+    results = check_estimator(gp.SymbolicRegressor(generations=10, random_state=0))
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
@@ -48,9 +48,9 @@ def test_it_works_in_a_pipeline_a_grid_search_and_cross_validation():
     assert cross_val_score(regressor(2), FRAME, A * B, cv=3).min() > 0.999
 
 
-def test_case_loss_agrees(tmp_path):
-    a, b = RNG.uniform(-3, 3, (2, 400))
-    y = 900 * a + np.sin(b) + RNG.normal(0, 0.1, 400)
+def test_case_loss_agrees(rng, tmp_path):
+    a, b = rng.uniform(-3, 3, (2, 400))
+    y = 900 * a + np.sin(b) + rng.normal(0, 0.1, 400)
     data, out = write_csv(tmp_path / "d.csv", a=a, b=b, y=y), tmp_path / "m.json"
     shown = gpsajax("regress", data, "--generations", 10, "--seed", 0, "--out", out).out
     assert "against RMSE" in shown
@@ -72,16 +72,16 @@ def test_case_seed_formula():
         regressor(start="sin(q)").fit(FRAME, y)
 
 
-def test_the_result_is_no_worse_than_a_start_that_parsimony_would_cut():
-    noise = RNG.normal(size=300)
+def test_the_result_is_no_worse_than_a_start_that_parsimony_would_cut(rng):
+    noise = rng.normal(size=300)
     gains = np.linalg.lstsq(np.c_[A, B, A * B, np.sin(A)], noise)[0].tolist()
     start = "{}*a + {}*b + {}*a*b + {}*sin(a)".format(*gains)
     typed = gp.Model.from_text(start, ["a", "b"], task="regress").score(FRAME, noise)["r2"]
     assert regressor(2, start=start).fit(FRAME, noise).score(FRAME, noise) >= typed - 1e-9
 
 
-def test_case_warm_start(tmp_path):
-    y = np.sin(A * B) * np.exp(A) + RNG.normal(0, 0.05, 300)
+def test_case_warm_start(rng, tmp_path):
+    y = np.sin(A * B) * np.exp(A) + rng.normal(0, 0.05, 300)
     first = regressor(20, warm_start=True).fit(FRAME, y)
     (tmp_path / "saved").write_bytes(pickle.dumps((first, FRAME, y)))
     code = (
@@ -102,14 +102,14 @@ def test_case_warm_start(tmp_path):
     assert "no column 'b'" in gpsajax("regress", other, "--start", tmp_path / "m").err
 
 
-def test_case_weights(tmp_path):
-    x, weights = RNG.uniform(0, 1, (200, 1)), np.r_[np.ones(160), np.zeros(40)]
+def test_case_weights(rng, tmp_path):
+    x, weights = rng.uniform(0, 1, (200, 1)), np.r_[np.ones(160), np.zeros(40)]
     y = np.where(weights > 0, 2 * x[:, 0], 50)
     model = regressor(2).fit(x, y, sample_weight=weights).model_
     assert slope(model) == pytest.approx(2, abs=1e-3)
     assert model.front[0].training_error < 1e-9
     data = write_csv(tmp_path / "d.csv", x=x, y=y, w=weights)
-    gpsajax("regress", data, "--weight", "w", "--generations", 2, "--out", tmp_path / "m.json")
+    gpsajax("regress", data, "--weight", "w", *QUICK, "--out", tmp_path / "m.json")
     saved = gp.load(tmp_path / "m.json")
     assert (saved.inputs, slope(saved)) == (("x",), pytest.approx(2, abs=1e-3))
     for bad, cause in ((weights - 0.5, "negative"), (0 * weights, "all zero")):
@@ -117,8 +117,8 @@ def test_case_weights(tmp_path):
             regressor().fit(x, y, sample_weight=bad)
 
 
-def test_uneven_weights_reach_the_fit_and_the_reported_error():
-    weights, y = RNG.uniform(0, 1, 300) ** 4, 2 * A + RNG.normal(size=300)
+def test_uneven_weights_reach_the_fit_and_the_reported_error(rng):
+    weights, y = rng.uniform(0, 1, 300) ** 4, 2 * A + rng.normal(size=300)
     model = regressor(1).fit(FRAME[["a"]], y, sample_weight=weights).model_
     for entry in model.front:
         rmse = model.with_formula(entry.formula).score(FRAME, y, weights=weights)["rmse"]
@@ -130,9 +130,9 @@ def softclip(x):
     return x / (1 + jnp.abs(x))
 
 
-def test_case_own_parts(tmp_path):
+def test_case_own_parts(rng, tmp_path):
     settings = {"loss": "absolute", "operators": ["+", "*", softclip]}
-    x = RNG.uniform(0, 2, (200, 1))
+    x = rng.uniform(0, 2, (200, 1))
     model = regressor(3, **settings).fit(x, 3 * x[:, 0] + 100 * (np.arange(200) < 10)).model_
     assert slope(model) == pytest.approx(3, abs=0.01)
     assert {node.kind for e in model.front for node in e.formula} <= {
@@ -153,9 +153,9 @@ def test_case_own_parts(tmp_path):
     assert (done.returncode, b"'softclip'" in done.stderr) == (2, True)
 
 
-def test_case_names():
+def test_case_names(rng):
     names = ["N", "a b", "x1", "x10", "Z", "Δθ"]
-    frame = pd.DataFrame(RNG.uniform(-2, 2, (200, 6)), columns=names)
+    frame = pd.DataFrame(rng.uniform(-2, 2, (200, 6)), columns=names)
     model = regressor(3).fit(frame, frame["N"] * frame["Z"] + frame["Δθ"]).model_
     assert model.equations(5) in (["y = Δθ + N*Z"], ["y = Δθ + Z*N"])
     typed = gp.Model.from_text(f"{model} + 'a b'*x10 - x1", names, task="regress")
@@ -167,8 +167,8 @@ def test_case_names():
     ("low", "high", "gain", "offset"),
     [(1e-20, 5e-20, 3e40, 0), (0, 1, 0.5, 1e8), (0, 1, 0.5, 1e11), (1e9, 1e9 + 1, 2, -2e9)],
 )
-def test_case_range(low, high, gain, offset):
-    x = RNG.uniform(low, high, (100, 1))
+def test_case_range(rng, low, high, gain, offset):
+    x = rng.uniform(low, high, (100, 1))
     model = regressor(2).fit(x, offset + gain * x[:, 0]).model_
     typed = gp.Model.from_text(str(model), ["x0"], task="regress")
     assert slope(typed, low, high) == pytest.approx(gain, rel=1e-3)
@@ -196,18 +196,18 @@ def test_degenerate_tables_work_and_hold_nothing_out(x, y, wanted):
 
 def test_case_size_limit(tmp_path):
     data = write_csv(tmp_path / "d.csv", a=A, y=np.polyval([1, -2, 3, 1, -5, 2, 4, -1], A))
-    command = "regress", data, "--max-nodes", 9, "--generations", 10, "--out", tmp_path / "m.json"
-    gpsajax(*command)
+    command = "regress", data, "--max-nodes", 9, "--generations", 10, "--seed", 0
+    gpsajax(*command, "--out", tmp_path / "m.json")
     model = gp.load(tmp_path / "m.json")
     assert 7 <= max(len(entry.formula) for entry in model.front) <= 9
     assert f"Formula ({model.nodes} nodes)" in gpsajax("show", tmp_path / "m.json").out
     assert "14 nodes, but --max-nodes is 9" in gpsajax(*command, "--start", "sin(a)" + "*a" * 6).err
 
 
-def test_case_held_out():
-    x = np.r_[RNG.uniform(-2, -0.5, 30), RNG.uniform(0.5, 2, 30)][:, None]
-    y = x[:, 0] ** 2 + RNG.normal(0, 0.3, 60) + 1 / x[:, 0]
-    check = RNG.uniform(-0.5, 0.5, (40, 1))
+def test_case_held_out(rng):
+    x = np.r_[rng.uniform(-2, -0.5, 30), rng.uniform(0.5, 2, 30)][:, None]
+    y = x[:, 0] ** 2 + rng.normal(0, 0.3, 60) + 1 / x[:, 0]
+    check = rng.uniform(-0.5, 0.5, (40, 1))
     fitted = regressor(start="x0**2 + 1/x0").fit(x, y, validation=(check, check[:, 0] ** 2))
     model, front = fitted.model_, fitted.model_.front
     best_in_training = min(front, key=lambda entry: entry.training_error)
@@ -219,12 +219,14 @@ def test_case_held_out():
     assert again.model_.front[-1].formula == front[-1].formula
 
 
-def test_case_same_seed(tmp_path):
+def test_case_same_seed(tmp_path, monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", lambda _: 12345)
     data = write_csv(tmp_path / "d.csv", a=A[:200], b=B[:200], y=np.sin(A * B)[:200])
     command = "regress", data, "--generations", 15, "--out"
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     gpsajax(*command, tmp_path / "first.json")
     first = gp.load(tmp_path / "first.json")
+    assert first.provenance.seed == 12345
     seeded = [*command, tmp_path / "second.json", "--seed", first.provenance.seed]
     subprocess.run([sys.executable, "-m", "gpsajax", *map(str, seeded)], check=True)
     assert gp.load(tmp_path / "second.json").front == first.front
@@ -245,11 +247,11 @@ def test_case_recompile(caplog, capfd, scheme):
     assert capfd.readouterr() == ("", "")
 
 
-def test_case_stop(request):
+def test_case_stop(rng, request):
     # A shell's background job starts with Ctrl-C ignored.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
-    x = RNG.uniform(-2, 2, (200_000, 2))
+    x = rng.uniform(-2, 2, (200_000, 2))
     y = np.sin(x[:, 0] * x[:, 1])
 
     def press_ctrl_c(report):
@@ -290,10 +292,18 @@ def test_case_memory():
         regressor(population=2**24, max_nodes=1000).fit(FRAME, A)
 
 
-def test_a_killed_run_resumes_to_the_model_of_an_unbroken_one(tmp_path):
-    data = write_csv(tmp_path / "d.csv", a=A, b=B, y=np.sin(A * B) * A + RNG.normal(0, 0.1, 300))
+def test_a_killed_run_resumes_to_the_model_of_an_unbroken_one(rng, tmp_path):
+    data = write_csv(tmp_path / "d.csv", a=A, b=B, y=np.sin(A * B) * A + rng.normal(0, 0.1, 300))
     command = ["regress", data, "--generations", 120, "--checkpoint", tmp_path / "kept"]
-    process = [sys.executable, "-m", "gpsajax", *map(str, command), "--log", "/dev/stdout"]
+    process = [
+        sys.executable,
+        "-m",
+        "gpsajax",
+        *map(str, command),
+        "--seed=3",
+        "--log",
+        "/dev/stdout",
+    ]
     with subprocess.Popen(process, stdout=subprocess.PIPE, text=True) as child:
         next(line for line in child.stdout if '"generation": 5,' in line)
         child.kill()
@@ -309,7 +319,7 @@ def test_a_killed_run_resumes_to_the_model_of_an_unbroken_one(tmp_path):
 
     gpsajax(*command, "--out", tmp_path / "again.json")
     assert gp.load(tmp_path / "again.json") == resumed
-    assert "after" in gpsajax(*command, "--generations", 203).out.split("203 generations")[0]
+    assert " s, 133 generations and " in gpsajax(*command, "--generations", 133).out
     assert "--loss has changed" in gpsajax(*command, "--loss", "huber").err
     assert "choice of columns has changed" in gpsajax(*command, "--input", "a").err
     write_csv(data, a=A, b=B, y=A)

@@ -1,5 +1,6 @@
 import dataclasses
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -117,26 +118,19 @@ def test_vmapped_runs_equal_single_ones_and_stop_at_their_own_budgets(backend):
 
 
 def test_a_new_seed_new_data_and_new_rates_compile_nothing():
-    events = []
+    @jax.jit
+    @chex.assert_max_traces(1)
+    def search(key, windows, evolution):
+        return evolution.step(key, evolution.init(key, windows), windows)[0].population.losses
 
-    def listen(name, *_, **__):
-        events.append(name)
-
-    def search(seed, evolution):
-        key, windows = jax.random.key(seed), channel(seed, "nlc")
-        events.clear()
-        evolution.step(key, evolution.init(key, windows), windows)
-        return [name for name in events if "compile" in name]
-
-    first = dataclasses.replace(EVOLUTION, population=9)
     hotter = gp.Annealing(gp.fast_schedule(STEPS, 0.5), CHAINS)
-    second = dataclasses.replace(first, learner=hotter, selection=gp.Tournament(7), parsimony=0.1)
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        assert any("trace" in name for name in search(1, first))
-        assert search(2, second) == []
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
+    other = dataclasses.replace(
+        EVOLUTION, learner=hotter, selection=gp.Tournament(7), parsimony=0.1
+    )
+    first, second = search(KEY, channel(1), EVOLUTION), search(jax.random.key(2), channel(2), other)
+    assert (first != second).any()
+    with pytest.raises(AssertionError, match="traced > 1"):
+        search(KEY, channel(1), dataclasses.replace(EVOLUTION, population=9))
 
 
 def test_relearning_follows_new_data_and_is_counted():
@@ -154,7 +148,7 @@ def test_a_cost_of_learning_ranks_quick_learners_first():
         EVOLUTION, learner=gp.Annealing(schedule, CHAINS), learning_cost=0.2
     )
     state = evolution.init(KEY, channel(0))
-    trees, losses, _, passes = jax.device_get(state.population)
+    trees, losses, _, passes, _ = jax.device_get(state.population)
     assert len(set(passes)) > 2
     assert (
         np.diff(np.log(losses[np.isfinite(losses)]) + 0.2 * passes[np.isfinite(losses)]) > -1e-5

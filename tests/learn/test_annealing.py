@@ -97,3 +97,40 @@ def test_draws_are_uniform_independent_and_cauchy():
     extremes = draws.uniform(np.uint32([0, 2**32 - 1]), np.float32)
     for u in (uniform, extremes):
         np.testing.assert_allclose(draws.cauchy(u), stats.cauchy.ppf(u.astype(float)), rtol=1e-5)
+
+
+def test_scanning_the_step_is_annealing_in_the_kernel():
+    case, schedule = random_case(0, SMOOTH, 6, 3, 1, 20, np.float32), gp.fast_schedule(12)
+
+    def objective(gains):
+        return gp.losses(case.programs, gains, case.windows)
+
+    start = gp.AnnealingState.init(KEY, objective, case.gains, case.programs.nodes)
+    end, _ = jax.lax.scan(lambda s, _: (s.step(objective, schedule), None), start, length=15)
+    wanted = gp.anneal(KEY, case.programs, case.gains, case.windows, schedule)
+    np.testing.assert_allclose(end.best_losses, wanted.losses, rtol=1e-3)
+    np.testing.assert_array_equal(end.steps, wanted.steps)
+    assert (end.best_losses < start.losses).mean() > 0.5
+
+
+def test_any_function_of_the_gains_can_be_annealed_and_nan_is_its_worst():
+    def objective(gains):
+        return jnp.sqrt(gains[:, 0] - 1) * 0 + jnp.abs(gains[:, 0] - 2)
+
+    state = gp.AnnealingState.init(KEY, objective, jnp.zeros((1, 2, 8)), jnp.array([1]))
+    schedule = gp.fast_schedule(300, 0.01, 3.0)
+    state = jax.lax.fori_loop(0, 300, lambda _, s: s.step(objective, schedule), state)
+    assert np.median(state.best_gains[0, 0]) == pytest.approx(2, abs=0.01)
+    assert not state.gains[0, 1].any()
+
+
+def test_wrong_shapes_are_named():
+    programs, gains, windows = constant_tree(3, 1.0)
+    short = windows._replace(weights=jnp.ones((1, 2)))
+    for call in (gp.losses, gp.outputs, lambda *a: gp.anneal(KEY, *a, gp.fast_schedule(2))):
+        with pytest.raises(gp.OptionError, match=r"Gains must be .*\(1, 3\)"):
+            call(programs, gains[0], windows)
+        with pytest.raises(gp.OptionError, match="Windows must be"):
+            call(programs, gains, short)
+    with pytest.raises(gp.OptionError, match="temperatures and scales"):
+        gp.anneal(KEY, programs, gains, windows, gp.Schedule(jnp.ones(2), jnp.ones(3)))

@@ -129,7 +129,9 @@ def test_when_a_process_is_killed_the_other_says_so_and_a_restart_resumes(folder
 
 def test_a_signal_to_one_process_stops_both_with_a_model(folder):
     out = folder / "stopped.json"
-    words = command(folder, "--generations", 10**6, "--log", "/dev/stderr", "--out", out)
+    words = command(
+        folder, "--seed", 5, "--generations", 10**6, "--log", "/dev/stderr", "--out", out
+    )
     with two_processes(words) as (first, second):
         wait_for(first, ROUND)
         second.send_signal(signal.SIGTERM)

@@ -8,9 +8,8 @@ from gpsajax.tables.files import read_table
 from gpsajax.tables.selection import parts_of, select
 from gpsajax.tasks import task_named
 
-RNG = np.random.default_rng(0)
 ROWS = np.arange(250)
-U, Y = RNG.normal(size=(2, 250))
+U, Y = np.random.default_rng(0).normal(size=(2, 250))
 
 
 def kind_of(task):
@@ -31,8 +30,8 @@ def table_of(tmp_path):
     ("name", "column"),
     [
         ("k", ROWS + 1),
-        ("id", RNG.permutation(ROWS) + 1000),
-        ("time (s)", np.cumsum(RNG.uniform(0, 2, 250))),
+        ("id", np.random.default_rng(1).permutation(ROWS) + 1000),
+        ("time (s)", np.cumsum(np.random.default_rng(2).uniform(0, 2, 250))),
         ("stamp", 1.7e9 + 60 * ROWS),
         ("when", pd.date_range("2020-01-01", periods=250, freq="s")),
         ("remark", [f"note {k}" for k in ROWS]),
