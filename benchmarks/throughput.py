@@ -15,7 +15,8 @@ from typing import Any
 from benchmarks.commands import call_apart, default_platform
 
 _ANNEALING_STEPS, _CALLS_IN_A_SCAN = 50, 20
-_OPERON_NAMES = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "min": "Fmin", "max": "Fmax"}
+# In pyoperon 0.6.2, Fmax gives the least and Fmin the greatest.
+_OPERON_NAMES = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "min": "Fmax", "max": "Fmin"}
 # Trees, samples, chains, whether with feedback, and whether from a search.
 _SHAPES: dict[str, list[tuple[Any, ...]]] = {
     "cpu": [

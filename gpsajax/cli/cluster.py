@@ -5,20 +5,17 @@ import os
 import re
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from gpsajax import cli
+from gpsajax.cli.search_flags import SearchFlags
 from gpsajax.errors import OptionError
-
-if TYPE_CHECKING:
-    from gpsajax.cli.search_flags import SearchFlags
 
 _STANDARD_OUTPUT = 1
 
 has_joined = False
 
 
-def joined(flags: "SearchFlags") -> "SearchFlags":
+def joined(flags: SearchFlags) -> SearchFlags:
     """Meet the other processes, if any were asked for. All but the first then write nothing."""
     global has_joined
     given = flags.coordinator, flags.processes, flags.process_id
@@ -41,7 +38,7 @@ def joined(flags: "SearchFlags") -> "SearchFlags":
     return dataclasses.replace(flags, out=None, log=None)
 
 
-def _check(flags: "SearchFlags") -> None:
+def _check(flags: SearchFlags) -> None:
     if not flags.distributed and None in (flags.coordinator, flags.processes, flags.process_id):
         raise OptionError(
             "Give all of --coordinator, --processes and --process-id, or else --distributed "

@@ -1,17 +1,17 @@
 """The processes of a search on several hosts, and how they keep in step.
 
-Every process must make the same calls here in the same order. With one process they cost nothing,
-and import no JAX.
+Every process must make the same calls here in the same order. With one process they cost nothing.
 """
 
 import json
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
 
+import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from gpsajax.errors import ClusterError, OptionError
 
@@ -24,8 +24,6 @@ T = TypeVar("T")
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     """Connect to the other processes. Whatever is None, JAX takes from Slurm or Open MPI."""
-    import jax
-
     # That service would take SIGTERM for itself.
     jax.config.update("jax_enable_preemption_service", False)
     is_loopback = (coordinator or "").startswith(_LOOPBACK)
@@ -50,13 +48,12 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
 
 def are_several() -> bool:
     """Whether this process is one of several."""
-    jax = sys.modules.get("jax")
-    return bool(jax and jax.distributed.is_initialized() and jax.process_count() > 1)
+    return jax.distributed.is_initialized() and jax.process_count() > 1
 
 
 def index() -> int:
     """This process's number."""
-    return sys.modules["jax"].process_index() if are_several() else 0
+    return jax.process_index() if are_several() else 0
 
 
 def is_first() -> bool:
@@ -71,8 +68,6 @@ def from_all(rows: T) -> T:
     """
     if not are_several():
         return rows
-    import jax
-
     leaves, structure = jax.tree.flatten(rows)
     # As bytes, which JAX narrows under no setting, and all in one message.
     parts = [np.ascontiguousarray(leaf).reshape(-1).view(np.uint8) for leaf in leaves]
@@ -89,9 +84,6 @@ def from_all(rows: T) -> T:
 
 def _all_gather(content: np.ndarray) -> np.ndarray:
     """Between the CPUs, so that a GPU that is busy or broken holds up no meeting."""
-    import jax
-    from jax.sharding import Mesh, NamedSharding, PartitionSpec
-
     devices = {device.process_index: device for device in jax.devices("cpu")}
     mesh = Mesh([devices[process] for process in sorted(devices)], ("processes",))
     split, whole = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in (["processes"], []))

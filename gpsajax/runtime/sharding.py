@@ -11,27 +11,6 @@ from jax.sharding import Mesh, PartitionSpec
 from gpsajax.evaluate.backends import default_platform
 from gpsajax.trees.tensors import take
 
-AXIS = "devices"
-
-
-def mesh_of(most: int | None = None) -> Mesh:
-    """The devices of the default kind, up to `most`. Among several processes none may sit out."""
-    devices = jax.devices(default_platform())
-    return Mesh(devices[:most] if jax.process_count() == 1 else devices, (AXIS,))
-
-
-def on_each_device(function: Callable[[Any, Any], Any], mesh: Mesh, shared: Any, own: Any) -> Any:
-    """`function(shared, own[d])` on each device d, stacked. It may use collectives over `AXIS`."""
-
-    def local(shared: Any, own: Any) -> Any:
-        return jax.tree.map(lambda leaf: leaf[None], function(shared, take(own, 0)))
-
-    whole, split = PartitionSpec(), PartitionSpec(AXIS)
-    # A kernel's call says nothing of which axes its result varies over, so that goes unchecked.
-    return jax.shard_map(
-        local, mesh=mesh, in_specs=(whole, split), out_specs=split, check_vma=False
-    )(shared, own)
-
 
 def spread(function: Callable[..., Any], in_axes: Sequence[int | None] | int = 0) -> Any:
     """Like `jax.jit(jax.vmap(function, in_axes))`, with the batch shared among all the devices.
@@ -49,14 +28,18 @@ def spread(function: Callable[..., Any], in_axes: Sequence[int | None] | int = 0
         own = {k: argument for k, argument in enumerate(arguments) if axes[k] == 0}
         shared = {k: argument for k, argument in enumerate(arguments) if k not in own}
         runs = len(jax.tree.leaves(own)[0])
-        mesh = mesh_of(runs)
+        # Among several processes, no device may sit out.
+        devices = jax.devices(default_platform())[: runs if jax.process_count() == 1 else None]
+        mesh, whole, split = Mesh(devices, ("devices",)), PartitionSpec(), PartitionSpec("devices")
         # The last device is filled up with repeats, whose results are dropped.
-        places = np.minimum(np.arange(runs + -runs % mesh.size), runs - 1).reshape(mesh.size, -1)
+        places = np.minimum(np.arange(runs + -runs % mesh.size), runs - 1)
 
         def local(shared: dict[int, Any], own: dict[int, Any]) -> Any:
             return jax.vmap(function, tuple(axes))(*map((shared | own).get, range(len(axes))))
 
-        results = on_each_device(local, mesh, shared, take(own, places))
-        return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:runs], results)
+        # A kernel's call says nothing of which axes its result varies over, so that goes unchecked.
+        specs: Any = {"in_specs": (whole, split), "out_specs": split, "check_vma": False}
+        results = jax.shard_map(local, mesh=mesh, **specs)(shared, take(own, places))
+        return take(results, slice(runs))
 
     return batched

@@ -132,11 +132,7 @@ class Cohort:
         except Exception as error:  # A driver or a compiler can fail in any way.
             if self._site.backend != "cuda" or isinstance(error, DeviceError):
                 raise
-            cause = (
-                str(error)
-                if isinstance(error, GpsajaxError)
-                else f"{type(error).__name__}: {error}"
-            )
+            cause = f"{type(error).__name__}: " * (not isinstance(error, GpsajaxError)) + str(error)
             raise DeviceError(cause.splitlines()[0]) from error
 
 

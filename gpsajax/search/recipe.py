@@ -77,21 +77,13 @@ def evolutions(task: Task, backend: str) -> list[Evolution]:
     )
     parts = terms.factors(task), terms.wrappers(task)
     packed = [_packed(task, weighted) for weighted in parts]
-    return [
-        dataclasses.replace(
-            common,
-            palette=_palette(
-                task,
-                niche,
-                *(
-                    Stock(t, _weights(w, niche, len(t.ops)))
-                    for t, w in zip(packed, parts, strict=True)
-                ),
-            ),
-            loss=task.loss(niche.whitening),
-        )
-        for niche in task.niches
-    ]
+
+    def of(niche: Niche) -> Evolution:
+        weights = (_weights(w, niche, len(t.ops)) for t, w in zip(packed, parts, strict=True))
+        palette = _palette(task, niche, *map(Stock, packed, weights))
+        return dataclasses.replace(common, palette=palette, loss=task.loss(niche.whitening))
+
+    return list(map(of, task.niches))
 
 
 def eased(evolution: Evolution, final: np.ndarray, done: float) -> Evolution:

@@ -11,6 +11,7 @@ from gpsajax.runtime import hosts
 from gpsajax.search.budget import Budget
 from gpsajax.search.journal import Journal
 from gpsajax.search.progress import Listener
+from gpsajax.search.run import evolve_model
 from gpsajax.tasks.task import Task
 from gpsajax.trees.simplify import simplify
 
@@ -33,8 +34,6 @@ def search(task: Task, budget: Budget, listener: Listener = lambda _: None) -> M
         fallback = saved.latest
 
     def work(publish: Publish) -> Model:
-        from gpsajax.search.run import evolve_model
-
         return evolve_model(task, budget, listener, journal, publish)
 
     return supervise(work, fallback, budget)
