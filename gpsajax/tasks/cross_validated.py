@@ -49,13 +49,22 @@ class CrossValidated(Task):
         for k, error in zip(starts, before, strict=True):
             if error < training[k]:
                 formulas[k], training[k] = unfitted[k], error
-        # A formula such as the sine of 1e30 would have another error in any other program.
-        nudged = [tuple(n._replace(gain=n.gain * (1 + 1e-15)) for n in f) for f in formulas]
-        roots = np.sqrt([self.errors(refit, nudged, data), training])
-        training[~np.isclose(roots[0], roots[1], rtol=1e-6, atol=1e-9)] = np.inf
+        training[self._hang_on_rounding(refit, formulas, training)] = np.inf
         is_crossed = ~np.isnan(crossed) & np.isfinite(training)
         expected = np.where(is_crossed, np.minimum(crossed, _WILDEST * training), training)
         return Scores(formulas, training, crossed, self.log_errors(refit, formulas, expected))
+
+    def _hang_on_rounding(
+        self, refit: Refit, formulas: Sequence[Formula], losses: np.ndarray
+    ) -> np.ndarray:
+        """Which, like the sine of 1e30, would have another error in any other program.
+
+        One that is far ahead however it is rounded does not: it takes a large offset from an input.
+        """
+        nudged = [tuple(n._replace(gain=n.gain * (1 + 1e-15)) for n in f) for f in formulas]
+        roots = np.sqrt([self.errors(refit, nudged, self.sampled(self.training)), losses])
+        is_steady = np.isclose(*roots, rtol=1e-6, atol=1e-9)
+        return ~is_steady & ~(roots.max(axis=0) < 0.9 * roots[1, is_steady].min(initial=np.inf))
 
     def log_errors(
         self, refit: Refit, formulas: Sequence[Formula], expected: np.ndarray

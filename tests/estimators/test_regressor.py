@@ -174,6 +174,13 @@ def test_case_range(rng, low, high, gain, offset):
     assert slope(typed, low, high) == pytest.approx(gain, rel=1e-3)
 
 
+@pytest.mark.parametrize("start", [1.7e9, 1.7e11])
+def test_a_noisy_trend_in_a_clock_is_found(rng, start):
+    seconds = rng.uniform(0, 1, 100)
+    model = regressor(2).fit(start + seconds[:, None], 2 * seconds + rng.normal(0, 0.1, 100)).model_
+    assert slope(model, start, start + 1) == pytest.approx(2, rel=0.05)
+
+
 def test_an_offset_that_float64_cannot_hold_gets_a_message():
     with pytest.warns(UserWarning, match="Subtract its offset"):
         regressor(1).fit(FRAME, 1e15 + A)
