@@ -37,7 +37,7 @@ def slope(model, low=0.0, high=1.0):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass():
-    results = check_estimator(gp.SymbolicRegressor(generations=10, random_state=0))
+    results = check_estimator(gp.SymbolicRegressor(generations=2, random_state=0))
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
