@@ -10,16 +10,13 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from matplotlib.figure import Figure
 
 from gpsajax.cache import cache_xla_programs
-
-Name = TypeVar("Name", bound=Hashable)
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,9 @@ class Script:
         return f"![{caption}]({name}.png)"
 
 
-def run_jobs(jobs: Mapping[Name, Callable[[], Result]]) -> dict[Name, Result]:
+def run_jobs[Name: Hashable, Result](
+    jobs: Mapping[Name, Callable[[], Result]],
+) -> dict[Name, Result]:
     """Run jobs side by side, so that one's compiling and serial steps leave no core idle."""
     started = time.monotonic()
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))

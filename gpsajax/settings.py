@@ -1,11 +1,9 @@
 """Settings as frozen pytrees: numbers are traced, so changing one compiles nothing."""
 
 import dataclasses
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
-
-T = TypeVar("T")
 
 
 def static(default: Any = dataclasses.MISSING) -> Any:
@@ -14,6 +12,6 @@ def static(default: Any = dataclasses.MISSING) -> Any:
 
 
 @dataclass_transform(frozen_default=True)
-def pytree(cls: type[T]) -> type[T]:
+def pytree[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass that JAX can trace."""
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))

@@ -18,8 +18,7 @@ if not has_nvidia_driver():
     os.environ.setdefault(
         "XLA_FLAGS",
         "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
-        + " --xla_cpu_parallel_codegen_split_count=1"
-        + " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11)),
+        " --xla_cpu_parallel_codegen_split_count=1",
     )
     os.environ.setdefault("NUMBA_OPT", "1")
 gc.set_threshold(50_000)  # As in the command line.

@@ -24,10 +24,6 @@ from gpsajax.evaluate.backends import default_platform
 from gpsajax.evaluate.tuned.host import source_fingerprint
 from gpsajax.trees.primitives import BUILT_IN, OPCODES, TABLE
 
-_OPTIONS: dict[str, Any] = {}
-if jax.__version_info__ < (0, 11):
-    # XLA's older emitters take half the time, and these programs run as fast.
-    _OPTIONS["xla_cpu_use_fusion_emitters"] = False
 _VERSIONED = ("gpsajax", "jax", "jaxlib", "numpy")  # Packages whose names say what they do.
 _UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
 _FEW_NUMBERS = 400_000
@@ -83,7 +79,7 @@ class CachedJit:
         with _TRACING:
             lowered = self._jitted.lower(*arguments)
         is_light = sum(map(np.size, jax.tree.leaves(arguments))) < _FEW_NUMBERS and not self._is_hot
-        compiled = lowered.compile(_OPTIONS | (_UNOPTIMISED if is_light else {}))
+        compiled = lowered.compile(_UNOPTIMISED if is_light else {})
         if name:
             code, _, results = serialize(compiled)
             stored = code, results, cpu.kernels_in(lowered.as_text())

@@ -7,7 +7,6 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -18,8 +17,6 @@ from gpsajax.errors import ClusterError, OptionError
 SILENT_SECONDS = 20  # A process that sends no heartbeat for so long is lost.
 
 _LOOPBACK = ("localhost:", "127.", "[::1]:")
-
-T = TypeVar("T")
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -61,7 +58,7 @@ def is_first() -> bool:
     return index() == 0
 
 
-def from_all(rows: T) -> T:
+def from_all[T](rows: T) -> T:
     """Every process's rows, one process after another, for an array or a tree of them.
 
     All must give the same shapes.
@@ -92,7 +89,7 @@ def _all_gather(content: np.ndarray) -> np.ndarray:
         return np.asarray(jax.jit(_unchanged, out_shardings=whole)(rows).addressable_data(0))
 
 
-def _unchanged(value: T) -> T:
+def _unchanged[T](value: T) -> T:
     return value
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,11 +24,9 @@ from gpsajax.evolve.population import Population
 from gpsajax.runtime.compile_cache import CachedJit
 from gpsajax.runtime.sites import Site
 from gpsajax.search import recipe
-from gpsajax.trees.tensors import PyTree, Trees, choose, take
+from gpsajax.trees.tensors import Trees, choose, take
 
 MIGRANTS = 2
-
-T = TypeVar("T")
 
 
 class Draws(NamedTuple):
@@ -44,7 +42,7 @@ class Draws(NamedTuple):
         return jax.random.fold_in(key, self.island)
 
 
-def stacked(trees: Sequence[PyTree]) -> PyTree:
+def stacked[PyTree](trees: Sequence[PyTree]) -> PyTree:
     """On the host, along a new leading axis."""
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
@@ -66,7 +64,7 @@ class Cohort:
         with self._on_device():
             self._evolutions, self._windows = self._placed(take((evolutions, windows), niches))
 
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]:
+    def submit[T](self, method: Callable[..., T], *arguments: Any) -> Future[T]:
         """Run one of the methods below on the device, and wait there for its results."""
 
         def work() -> T:
@@ -110,7 +108,7 @@ class Cohort:
         extra[:, 0] = divmod(evaluations, 2**32)
         self.state = _welcome(self.state, fronts, self.niches, is_open, Count(*extra))
 
-    def fetch(self, part: Callable[[State], T]) -> T:
+    def fetch[T](self, part: Callable[[State], T]) -> T:
         """A part of the state, on the host."""
         return jax.device_get(part(self.state))
 
@@ -121,7 +119,7 @@ class Cohort:
     def _eased(self, done: float) -> Evolution:
         return recipe.eased(self._evolutions, self._parsimony, done)
 
-    def _placed(self, tree: PyTree) -> PyTree:
+    def _placed[PyTree](self, tree: PyTree) -> PyTree:
         return jax.device_put(tree, self._device)
 
     @contextmanager

@@ -23,7 +23,7 @@ from gpsajax.search.fronts import Fronts, best_of
 from gpsajax.search.progress import Report
 from gpsajax.tasks.task import Task
 from gpsajax.trees.formula import Formula
-from gpsajax.trees.tensors import PyTree, Trees, take
+from gpsajax.trees.tensors import Trees, take
 
 # Several islands meet only so often, so that a slow generation on one seldom holds the rest up.
 ROUND = 10
@@ -185,7 +185,7 @@ class Islands:
     def _wait(futures: Any) -> list[Any]:
         return [future.result() for future in list(futures)]
 
-    def _by_island(self, parts: Sequence[PyTree]) -> PyTree:
+    def _by_island[PyTree](self, parts: Sequence[PyTree]) -> PyTree:
         """The cohorts' rows as `[this process's share, niches]`, filled up with repeats."""
 
         def joined(*leaves: np.ndarray) -> np.ndarray:
@@ -194,7 +194,7 @@ class Islands:
 
         return jax.tree.map(joined, *parts)
 
-    def _of_all(self, parts: Sequence[PyTree]) -> PyTree:
+    def _of_all[PyTree](self, parts: Sequence[PyTree]) -> PyTree:
         return take(self._from_all(self._by_island(parts)), slice(self.count))
 
     def _reports(self, censuses: Sequence[Sequence[np.ndarray]], budget: Budget) -> list[Report]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from gpsajax.errors import FormulaError
 from gpsajax.trees.primitives import PRIMITIVES
@@ -11,8 +11,6 @@ from gpsajax.trees.primitives import PRIMITIVES
 MAX_NODES = 1023
 MAX_LAG = 1023
 MAX_CHARACTERS = 100_000
-
-T = TypeVar("T")
 
 
 class Node(NamedTuple):
@@ -27,7 +25,7 @@ class Node(NamedTuple):
 Formula = tuple[Node, ...]
 
 
-def fold(formula: Sequence[Node], visit: Callable[[int, Node, list[T]], T]) -> list[T]:
+def fold[T](formula: Sequence[Node], visit: Callable[[int, Node, list[T]], T]) -> list[T]:
     """Reduce each tree, in left-to-right post-order, by `visit(position, node, children)`."""
     open_nodes: list[tuple[int, list[T]]] = []
     results: list[T] = []

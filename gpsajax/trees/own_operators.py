@@ -4,7 +4,7 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from gpsajax.errors import OptionError
 from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES, Primitive, set_row
@@ -12,10 +12,10 @@ from gpsajax.trees.translation import translate
 
 _MOST_ROWS = 255  # What an instruction's opcode has room for.
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def define_operator(function: Function, name: str | None = None) -> Function:
+def define_operator[Function: Callable[..., Any]](
+    function: Function, name: str | None = None
+) -> Function:
     """Make a JAX function of one or two numbers an operator, on every back end and in exports.
 
     It is known by `name`, or by its own, until the process ends. This also works as a decorator.

@@ -1,7 +1,7 @@
 """Trees as padded tensors in prefix order."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from gpsajax.trees.primitives import OPCODES, TABLE
 from gpsajax.trees.vocabulary import Vocabulary
 
 COLUMN_STEP = MAX_LAG + 1
-
-PyTree = TypeVar("PyTree")
 
 
 class Trees(NamedTuple):
@@ -47,12 +45,12 @@ def table_column(field: str, ops: Array) -> Array:
     return jnp.take(column, ops, mode="clip")
 
 
-def take(batch: PyTree, which: Array | np.ndarray | int | slice | tuple) -> PyTree:
+def take[PyTree](batch: PyTree, which: Array | np.ndarray | int | slice | tuple) -> PyTree:
     """Index the first axes of every leaf."""
     return jax.tree.map(lambda leaf: leaf[which], batch)
 
 
-def choose(flag: Array, chosen: PyTree, otherwise: PyTree) -> PyTree:
+def choose[PyTree](flag: Array, chosen: PyTree, otherwise: PyTree) -> PyTree:
     """`jnp.where` over every leaf, with `flag` on the leading axes."""
 
     def where(a: Array, b: Array) -> Array:
