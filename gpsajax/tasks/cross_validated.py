@@ -63,7 +63,7 @@ class CrossValidated(Task):
         """
         nudged = [tuple(n._replace(gain=n.gain * (1 + 1e-15)) for n in f) for f in formulas]
         roots = np.sqrt([self.errors(refit, nudged, self.sampled(self.training)), losses])
-        is_steady = np.isclose(*roots, rtol=1e-6, atol=1e-9)
+        is_steady = np.isclose(roots[0], roots[1], rtol=1e-6, atol=1e-9)
         return ~is_steady & ~(roots.max(axis=0) < 0.9 * roots[1, is_steady].min(initial=np.inf))
 
     def log_errors(
