@@ -7,7 +7,7 @@ import pytest
 from scipy import signal, special
 
 import gpsajax as gp
-from gpsajax.trees.primitives import BUILT_IN, PRIMITIVES
+from gpsajax.trees.primitives import BUILT_IN
 from tests import oracle
 from tests.evaluate.cases import EVERYTHING, check_against_oracle, random_case
 
@@ -53,7 +53,7 @@ def test_random_trees_match_the_oracle(backend, outputs, chains, windows, sample
     with jax.enable_x64(dtype == np.float64):
         case = random_case(chains, vocabulary, 149, chains, windows, samples, dtype)
         finite, blown = check_against_oracle(case, backend)
-    assert {node.kind for formula in case.formulas for node in formula} == set(PRIMITIVES)
+    assert {node.kind for formula in case.formulas for node in formula} == BUILT_IN - {"padding"}
     assert finite > 60
     assert blown > 5
 

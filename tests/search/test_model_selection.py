@@ -89,7 +89,9 @@ def test_a_formula_whose_error_hangs_on_rounding_is_not_listed():
     recording = recording_of("0.8*y[t-1] + x[t-1] + x[t]*x[t]", 0.0)
     task = Identification.pose(Dataset(("x",), ("y",), [recording]), SearchOptions(start=(text,)))
     refit = Refit(task.vocabulary, task.max_nodes, "auto")
-    assert np.isinf(task.score(refit, [Finalist(gp.simplify(*task.starts))], False).training)
+    formulas = task.scaling.to_search_units(task.baseline.formula), gp.simplify(*task.starts)
+    training = task.score(refit, [*map(Finalist, formulas)], False).training
+    assert np.isinf(training).tolist() == [False, True]
 
 
 def test_the_baseline_wins_when_nothing_beats_it():
