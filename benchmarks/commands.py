@@ -68,7 +68,7 @@ def call_apart(
 
 def default_platform() -> str:
     """JAX's, asked in another process so that this one holds no GPU."""
-    probe = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
+    probe = [sys.executable, "-c", "import gpsajax, jax; print(jax.default_backend())"]
     return subprocess.check_output(probe, text=True).strip()
 
 

@@ -79,15 +79,10 @@ def gpu_tests() -> dict[str, Any]:
 def measure(data: str, report: dict[str, Any], gpu: str = "cuda") -> None:
     """First all that compiles, side by side, and then what is timed, one part at a time."""
     started = time.monotonic()
-    searches = [(job, backend) for job in jobs.COMMANDS for backend in (gpu, "cpu")]
     sizes = [{"population": population, "islands": 1} for population in _POPULATIONS]
 
-    def paces(heading: str, seconds: float, cores: Sequence[int]) -> list[Part]:
-        return [
-            Part((heading, job, name), jobs.pace, (job, data, name, seconds, {}),
-                 _CORES if name == gpu else cores)
-            for job, name in searches
-        ]  # fmt: skip
+    def pace(heading: str, job: str, name: str, seconds: float, cores: Sequence[int]) -> Part:
+        return Part((heading, job, name), jobs.pace, (job, data, name, seconds, {}), cores)
 
     def sweep(heading: str, seconds: float) -> list[Part]:
         return [
@@ -97,18 +92,20 @@ def measure(data: str, report: dict[str, Any], gpu: str = "cuda") -> None:
         ]  # fmt: skip
 
     first = [Part(["machine"], doctor), Part(["tests"], gpu_tests)]
-    first += paces("cold", 0, _CORES) + sweep("cold", 0)
-    first += [
-        Part(("cold", job, "command"), jobs.outcome, (job, data, "cpu")) for job in jobs.COMMANDS
-    ]
-    run_parts(first, report, started + _FIRST_SECONDS, at_once=max(len(_CORES), 2))
+    first.append(Part(("cold", "throughput"), throughput.measure, (gpu, "gpu")))
     timed = [Part(["throughput"], throughput.measure, (gpu, "gpu"))]
-    timed += paces("pace", _PACE_SECONDS, _CORES[:2])
-    timed += [
-        Part(("search", job, name), jobs.outcome, (job, data, name, _SEARCH_SECONDS))
-        for job in jobs.COMMANDS
-        for name in ("auto", "cpu")
-    ]
+    # Job after job, so that a slow machine still gives whole comparisons.
+    for job in jobs.COMMANDS:
+        first.append(pace("cold", job, gpu, 0, _CORES))
+        first.append(Part(("cold", job, "command"), jobs.outcome, (job, data, "cpu")))
+        timed.append(pace("pace", job, gpu, _PACE_SECONDS, _CORES))
+        timed.append(pace("pace", job, "cpu", _PACE_SECONDS, _CORES[:2]))
+        timed += [
+            Part(("search", job, name), jobs.outcome, (job, data, name, _SEARCH_SECONDS))
+            for name in ("auto", "cpu")
+        ]
+    first += sweep("cold", 0)
+    run_parts(first, report, started + _FIRST_SECONDS, at_once=max(len(_CORES), 2))
     run_parts([*timed, *sweep("sweep", _PACE_SECONDS)], report, started + _ALL_SECONDS)
 
 

@@ -12,7 +12,7 @@ from benchmarks.commands import search
 if TYPE_CHECKING:
     from gpsajax.tasks.task import Task
 
-COMMANDS = {"nlc": "equalise", "silverbox": "identify", "emps": "identify", "chemical": "regress"}
+COMMANDS = {"silverbox": "identify", "chemical": "regress", "nlc": "equalise", "emps": "identify"}
 
 _WARMUPS = {"silverbox": 50, "emps": 20}
 
