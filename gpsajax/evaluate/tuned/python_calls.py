@@ -1,6 +1,6 @@
 """Call Python from a compiled program, by a name.
 
-JAX's own callbacks would do, but before version 0.12.2 it keeps no program that has one on disk.
+A name holds in another process, so a program that has such a call can be kept on disk.
 """
 
 import ctypes
