@@ -40,14 +40,6 @@ def own_cache(tmp_path_factory, worker_id):
     os.environ.setdefault("GPSAJAX_CACHE_DIR", str(folder / "cache"))
 
 
-@pytest.fixture(autouse=True)
-def frozen_heap():
-    """Compilers keep millions of objects, which every full collection would otherwise visit."""
-    yield
-    gc.collect()
-    gc.freeze()
-
-
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -78,11 +78,11 @@ def helpers():
 
 
 def search(has_ended=None, **options):
-    """The model, and what was said. The clock is the budget, but too long to steer the search."""
+    """The model, and what was said. The clock is the budget, but too long to move a last bit."""
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         if has_ended:
-            options |= {"max_seconds": 1e12, "callback": lambda report: has_ended(report, said)}
+            options |= {"max_seconds": 1e30, "callback": lambda report: has_ended(report, said)}
         model = gp.SymbolicRegressor(random_state=1, **SIZES, **options).fit(X, Y).model_
     return model, [str(warning.message) for warning in said]
 
