@@ -12,7 +12,7 @@ from tests.cli.running import gpsajax
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_checks_pass():
-    results = check_estimator(gp.SymbolicClassifier(generations=0, random_state=0))
+    results = check_estimator(gp.SymbolicClassifier(generations=2, random_state=0))
     assert sum(result["status"] == "passed" for result in results) > 50
 
 

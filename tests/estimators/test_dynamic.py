@@ -1,6 +1,4 @@
 import pickle
-from contextlib import suppress
-from unittest import SkipTest
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +7,7 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
-from sklearn.utils.estimator_checks import estimator_checks_generator
+from sklearn.utils.estimator_checks import check_estimator
 
 import gpsajax as gp
 from gpsajax.search import fitting
@@ -18,7 +16,6 @@ from tests.cli.running import gpsajax, write_csv
 
 
 def identifier(generations=4, **settings):
-    """Generation 0 is enough for a linear system, and spares compiling a step."""
     return gp.SystemIdentifier(generations=generations, random_state=0, **settings)
 
 
@@ -29,7 +26,7 @@ def gains(model):
 def test_case_recordings(rng):
     u = [rng.normal(size=rows) for rows in (300, 450, 120)]
     y = [lfilter([0, 0.2], [1, -0.9], x, zi=[y0])[0] for x, y0 in zip(u, (0, 40, -15), strict=True)]
-    fitted = identifier(0).fit(u, y)
+    fitted = identifier().fit(u, y)
     assert gains(fitted.model_) == pytest.approx({("y", 0, 1): 0.9, ("x", 0, 1): 0.2}, abs=1e-3)
     assert fitted.score(u, y) == pytest.approx(fitted.score(u[::-1], y[::-1])) == 1
 
@@ -48,7 +45,7 @@ def test_case_lags(rng, monkeypatch):
     frame = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["u", "v"])
     y = lfilter([0] * 17 + [0.5], [1, -0.8], frame["u"]) + lfilter([0.3], [1, -0.8], frame["v"])
     wanted = {("y", 0, 1): 0.8, ("x", 0, 17): 0.5, ("x", 1, 0): 0.3}
-    assert gains(identifier(0, lags=20).fit(frame, y).model_) == pytest.approx(wanted)
+    assert gains(identifier(lags=20).fit(frame, y).model_) == pytest.approx(wanted)
 
     def baseline(problem, *_):
         assert problem.vocabulary.output_lags == 0
@@ -79,13 +76,13 @@ def test_case_outputs_and_complex_signals(rng):
     u = rng.normal(size=800)
     p = lfilter([0, 1], [1, -0.7], u)
     targets = pd.DataFrame({"p": p, "q": lfilter([0, 400], [1, -0.5], p)})
-    model = identifier(0).fit(u, targets).model_
+    model = identifier().fit(u, targets).model_
     assert [equation[:7] for equation in model.equations()] == ["p[t] = ", "q[t] = "]
     hidden = targets.assign(p=np.where(np.arange(800) < model.warmup, p, 0))
     assert model.score(u, hidden)["targets"]["q"]["r2"] > 1 - 1e-9
     assert model.score(u, targets)["targets"]["p"]["r2"] > 1 - 1e-9
     both = p + 1j * targets["q"].to_numpy()
-    np.testing.assert_allclose(identifier(0).fit(u, both).predict(u), both, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(identifier().fit(u, both).predict(u), both, rtol=1e-6, atol=1e-6)
 
 
 def test_case_iq(rng, tmp_path):
@@ -195,15 +192,10 @@ CANNOT_APPLY = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [gp.SystemIdentifier, gp.Equaliser])
 def test_scikit_learns_checks_pass_where_they_apply(estimator):
     small = {"generations": 0, "operators": "+", "lags": 1, "max_nodes": 21, "random_state": 0}
-    checks = [
-        (subject, check)
-        for subject, check in estimator_checks_generator(estimator(**small))
-        if check.func.__name__ not in CANNOT_APPLY
-    ]
-    for subject, check in checks:
-        with suppress(SkipTest):
-            check(subject)
-    assert len(checks) >= 40
+    results = check_estimator(estimator(**small), on_fail=None)
+    assert {each["check_name"] for each in results if each["status"] == "failed"} <= CANNOT_APPLY
+    assert sum(each["status"] == "passed" for each in results) > 40
