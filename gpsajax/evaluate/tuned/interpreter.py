@@ -93,8 +93,8 @@ def build_interpreter(
     def set_gain(m: Lanes, gains: Pointer, factors: Pointer, node: Value, value: Value) -> None:
         m.store(gains, node * gain_step, value * m.load(factors, node))
 
-    # Numba would count in 64 bits, which takes a GPU two instructions.
-    narrow = inline(lambda m, count: count)
+    # Numba would count in 64 bits, which takes a GPU two instructions. A CPU is faster with 64.
+    narrow = inline(lambda m, count: count) if is_gpu else jit(lambda count: count)
     fetch = inline(lambda m, code, pc: m.load(m.step_over(code, pc, 4), 0, 4))
     wrapped = inline(lambda m, pc, instructions: m.where(pc < instructions, pc, 0))
     word_of, load_of, spill_of, extra_of = (inline(_taking_lane(k)) for k in range(4))
