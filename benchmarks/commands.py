@@ -68,6 +68,7 @@ def call_apart(
 
 def default_platform() -> str:
     """JAX's, asked in another process so that this one holds no GPU."""
+    # Importing gpsajax quietens JAX's CUDA plugin where there is no GPU.
     probe = [sys.executable, "-c", "import gpsajax, jax; print(jax.default_backend())"]
     return subprocess.check_output(probe, text=True).strip()
 
